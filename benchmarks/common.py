@@ -1,0 +1,47 @@
+"""What the benchmarks share. A set is a folder with a nightrec.yaml, and a truth.parquet that it does not name."""
+
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from nightrec.jobs.datasets import item_indices
+from nightrec.jobs.publish import LEDGER
+from nightrec.jobs.run import Run
+from nightrec.jobs.storage import read_record
+from nightrec.models.data import Dataset
+from nightrec.models.metrics import Holdout
+from nightrec.schemas.records import Ledger
+
+RESULTS = Path(__file__).with_name("results")
+
+
+def command(config: Path, output: Path, *options: str) -> Run:
+    """Run a night as a user would."""
+    arguments = ["run", str(config), "--output", str(output), *options]
+    subprocess.run([sys.executable, "-m", "nightrec", *arguments], check=True)
+    return live_run(output)
+
+
+def live_run(output: Path) -> Run:
+    day, run_id = max(read_record(output / LEDGER, Ledger).published.items())
+    return Run.open(output / "runs" / str(day) / run_id)
+
+
+def truth(folder: Path, data: Dataset) -> Holdout:
+    """For final scoring alone, in the indices of cut 2."""
+    pairs = pq.read_table(
+        folder / "truth.parquet", schema=pa.schema({"user_id": "string", "item_id": "string"})
+    )
+    users = np.array(pc.index_in(pairs["user_id"], data.ids.user), dtype=np.int64)
+    return Holdout.of(users, item_indices(pairs["item_id"], data), data.eligibility)
+
+
+def print_table(header: list[str], rows: Iterable[list[str]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(row)} |")

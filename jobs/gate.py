@@ -1,0 +1,86 @@
+"""Check the tables before they are published.
+
+Eligibility is worked out afresh here, by id and from the cleaned inputs, so that a fault in indexing or
+retrieval cannot vouch for itself.
+"""
+
+from collections.abc import Iterable
+
+from nightrec.jobs.expect import database, enforce, measure
+from nightrec.jobs.run import Result, Run
+from nightrec.schemas.inputs import ITEM_PLACES, USER_PLACES
+from nightrec.schemas.suites import tables_suite
+from nightrec.schemas.tables import TABLES
+
+NO_EXCLUSIONS = "CREATE TABLE exclusions (user_id VARCHAR, item_id VARCHAR)"
+MEASURES = """
+WITH
+known AS ({known}),
+offered AS (
+    ({catalogue})
+    EXCEPT SELECT item_id FROM exclusions WHERE user_id IS NULL
+    {unavailable}
+),
+blocked AS (
+    SELECT user_id, item_id FROM exclusions
+    UNION SELECT user_id, item_id FROM events WHERE event = $target AND NOT $repeats
+),
+due AS (
+    SELECT id AS user_id, least($top_k, (SELECT count(*) FROM offered) - count(item_id)) AS length
+    FROM known LEFT JOIN (FROM blocked SEMI JOIN offered ON item_id = id) ON user_id = id
+    GROUP BY id
+),
+lists AS (
+    SELECT user_id, count(*) AS length, count(DISTINCT item_id) AS items,
+        list_sort(list(rank)) = range(1, count(*) + 1) AS ranked
+    FROM recommendations GROUP BY user_id
+),
+neighbours AS (
+    SELECT (user_id, rank) < lag((user_id, rank)) OVER () AND row_number() OVER () > 1 AS unsorted
+    FROM recommendations
+)
+SELECT
+    (SELECT count(*) FROM recommendations) AS rows,
+    (SELECT count(*) FROM recommendations
+        WHERE user_id IS NULL OR item_id IS NULL OR source IS NULL OR isfinite(score) IS NOT TRUE
+    ) AS incomplete_rows,
+    (SELECT count(*) FROM due FULL JOIN lists USING (user_id)
+        WHERE due.length IS DISTINCT FROM coalesce(lists.length, 0)
+    ) AS wrong_length_lists,
+    (SELECT count(*) FROM lists WHERE NOT ranked) AS misranked_lists,
+    (SELECT count(*) FROM neighbours WHERE unsorted) AS unsorted_rows,
+    (SELECT count(*) FROM lists WHERE items < length) AS repeated_items,
+    (SELECT count(*) FROM recommendations ANTI JOIN offered ON item_id = id) AS unoffered_items,
+    (SELECT count(*) FROM recommendations SEMI JOIN blocked USING (user_id, item_id)) AS blocked_pairs,
+    (SELECT abs(count(*) - least($top_k, (SELECT count(*) FROM offered)))
+            + count(*) - count(DISTINCT id)
+            + count(*) FILTER (rank IS DISTINCT FROM place OR isfinite(score) IS NOT TRUE)
+        FROM (SELECT *, row_number() OVER () AS place FROM popular) LEFT JOIN offered ON item_id = id
+    ) AS popular_faults,
+    (SELECT count(*) FROM metrics
+        WHERE (0 <= low AND low <= value AND value <= high AND high <= 1) IS NOT TRUE
+    ) AS impossible_metrics
+"""
+
+
+def gate(run: Run) -> Result:
+    columns, config = run.result("ingest")["columns"], run.config
+
+    def ids(places: Iterable[str]) -> str:
+        parts = (place.split(".") for place in places)
+        return " UNION ".join(
+            f"SELECT DISTINCT {column} AS id FROM {name}" for name, column in parts if name in columns
+        )
+
+    stock = "available" in columns.get("items", ())
+    query = MEASURES.format(
+        known=ids(USER_PLACES),
+        catalogue=ids(ITEM_PLACES),
+        unavailable="EXCEPT SELECT item_id FROM items WHERE NOT available" if stock else "",
+    )
+    views = {name: run.clean(name) for name in columns} | {name: run.table(name) for name in TABLES}
+    with database(views) as connection:
+        if "exclusions" not in views:
+            connection.execute(NO_EXCLUSIONS)
+        measures = measure(connection, query, target=run.target, repeats=config.repeats, top_k=config.top_k)
+    return enforce(run, tables_suite(), measures)

@@ -1,0 +1,82 @@
+"""The Spark session, shared by every job in this process."""
+
+import os
+import re
+import shutil
+import sys
+import warnings
+from pathlib import Path
+
+from pyspark.sql import DataFrame, SparkSession
+
+from nightrec.jobs.sources import Files
+from nightrec.schemas.config import Config
+from nightrec.schemas.errors import InputError
+
+# No job passes pandas frames to Spark.
+warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+
+SMALL_INPUT_BYTES = 32 * 2**20
+
+ALWAYS = {
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.driver.memory": "4g",
+    "spark.sql.ansi.enabled": "true",
+    "spark.sql.legacy.parquet.nanosAsLong": "true",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+    "spark.sql.sources.partitionColumnTypeInference.enabled": "false",
+    "spark.sql.csv.parser.columnPruning.enabled": "false",  # or a row's faults depend on the columns read
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+}
+LOCAL = {"spark.driver.bindAddress": "127.0.0.1", "spark.driver.host": "127.0.0.1"}
+
+
+def _sized(small: bool) -> dict[str, str]:
+    """On a small input, planning and compiling cost more than they save."""
+    java = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC" if small else ""
+    logging = Path(__file__).with_name("log4j2.properties").resolve().as_uri()
+    return {
+        "spark.sql.shuffle.partitions": "2" if small else "200",
+        "spark.sql.adaptive.enabled": str(not small),
+        "spark.sql.codegen.wholeStage": str(not small),
+        "spark.driver.defaultJavaOptions": f"{java} -Dlog4j2.configurationFile={logging}",
+    }
+
+
+def session(config: Config, files: Files) -> SparkSession:
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which(Path(home, "bin", "java") if home else "java"):
+        raise InputError(
+            "Spark needs Java 17 or later: install it, such as with `apt install openjdk-17-jre-headless`"
+        )
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    size = sum(file.stat().st_size for paths in files.values() for file in paths if file.exists())
+    settings = {
+        **ALWAYS,
+        **(LOCAL if config.spark.master.startswith("local") else {}),
+        **_sized(size < SMALL_INPUT_BYTES),
+        **config.spark.conf,
+        "spark.sql.session.timeZone": config.timezone,
+    }
+    return (
+        SparkSession.builder.appName("nightrec")
+        .master(config.spark.master)
+        .config(map=settings)
+        .getOrCreate()
+    )
+
+
+def literal(path: Path) -> str:
+    """Spark reads every path as a glob."""
+    return re.sub(r"([\\*?\[\]{}])", r"\\\1", str(path))
+
+
+def load(spark: SparkSession, path: Path) -> DataFrame:
+    return spark.read.parquet(literal(path))
+
+
+def store(frame: DataFrame, path: Path) -> DataFrame:
+    """Write the frame, and return it as read from its files."""
+    frame.write.parquet(str(path), mode="overwrite")
+    return frame.sparkSession.read.schema(frame.schema).parquet(literal(path))

@@ -1,0 +1,80 @@
+"""Every read and write of the output folder that is not Spark's or DuckDB's own."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+from uuid import uuid4
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock
+from pydantic import BaseModel, ValidationError
+
+from nightrec.schemas.errors import InputError
+from nightrec.schemas.records import FORMAT_VERSION
+
+Record = TypeVar("Record", bound=BaseModel)
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def replacing(path: Path, scratch: Path | None = None) -> Iterator[Path]:
+    """Yield a path to write. It takes the place of `path` in one step, if the block ends well."""
+    draft = (scratch or path.parent) / f".{uuid4().hex}.draft"
+    draft.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield draft
+        _flush(draft)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.replace(path)
+        _flush(path.parent)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def copy(source: Path, target: Path) -> None:
+    shutil.copyfile(source, target)
+    _flush(target)
+
+
+def locked(path: Path) -> FileLock:
+    """Held until the block ends or its process dies."""
+    return FileLock(path.with_name(f".{path.name}.lock"))
+
+
+def write_record(path: Path, record: BaseModel) -> None:
+    with replacing(path) as draft:
+        draft.write_text(record.model_dump_json(indent=2), encoding="utf-8")
+
+
+def read_record(path: Path, kind: type[Record]) -> Record:
+    try:
+        return kind.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        raise InputError(f"{path} is damaged, or was written by a later nightrec: {error}") from None
+
+
+def write_table(path: Path, schema: pa.Schema, parts: Iterable[pa.Table]) -> None:
+    stamped = schema.with_metadata({"nightrec.format_version": str(FORMAT_VERSION)})
+    with replacing(path) as draft, pq.ParquetWriter(draft, stamped, compression="zstd") as writer:
+        for part in parts:
+            writer.write_table(part)
+
+
+def read_table(folder: Path) -> pa.Table:
+    """What a Spark job wrote."""
+    return pq.read_table(folder, partitioning=None)
+
+
+def count_rows(folder: Path) -> int:
+    return sum(pq.read_metadata(part).num_rows for part in folder.glob("*.parquet"))

@@ -1,0 +1,1 @@
+"""The recommenders and their shared parts. Arrays in, arrays out."""

@@ -1,0 +1,65 @@
+"""The interface that every model keeps."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import ClassVar, Generic, Self, TypeVar
+
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from nightrec.models.carry import carry
+from nightrec.models.data import Dataset, Floats, Indices
+from nightrec.models.metrics import HEADLINE, HEADLINE_K, Holdout, accuracy
+from nightrec.models.progress import Progress, silent
+from nightrec.models.topk import Lists
+from nightrec.schemas.config import Section
+
+S = TypeVar("S", bound=Section)
+
+
+class Model(nn.Module, ABC, Generic[S]):
+    """A recommender for one cut. All that it learns is in its parameters and buffers."""
+
+    Settings: ClassVar[type[Section]]
+    graphs: ClassVar[frozenset[str]] = frozenset({"interactions"})
+    """The graphs that it reads. A night builds only those that some model names."""
+
+    def __init__(self, settings: S, data: Dataset, seed: int) -> None:
+        super().__init__()
+        self.settings, self.data, self.seed = settings, data, seed
+
+    @classmethod
+    def unsuited(cls, data: Dataset) -> str | None:
+        """Why this model has nothing to offer on these inputs, if so."""
+        return None
+
+    @abstractmethod
+    def fit(self, teachers: Holdout, progress: Progress = silent) -> None:
+        """Learn from the cut. The teachers, who may be none, choose settings and when to stop."""
+
+    @abstractmethod
+    def catch_up(self, progress: Progress = silent) -> None:
+        """After `inherit`, take in the newer events at a fixed cost."""
+
+    @abstractmethod
+    def score(self, users: Indices, items: Indices) -> Floats:
+        """The scores of these pairs, eligible or not. -inf where the model has no opinion."""
+
+    @abstractmethod
+    def propose(self, users: Indices, k: int) -> Lists:
+        """These users' best eligible items, by way of `top_k`."""
+
+    def quality(self, holdout: Holdout) -> float:
+        """The headline metric of its own lists."""
+        lists = self.propose(holdout.users, HEADLINE_K)
+        return float(accuracy(lists.items, holdout, HEADLINE_K)[HEADLINE].mean())
+
+    def inherit(self, earlier: Self) -> None:
+        """Start from a model of another cut, whose users, items and event types may differ."""
+        self.load_state_dict(carry(earlier.state_dict(), earlier.data.ids, self.data.ids, self.state_dict()))
+
+    def save(self, path: Path) -> None:
+        save_file({name: tensor.contiguous() for name, tensor in self.state_dict().items()}, path)
+
+    def load(self, path: Path) -> None:
+        self.load_state_dict(load_file(path))

@@ -1,0 +1,113 @@
+"""What a model is given: one cut of the history, as dense indices."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+Indices = NDArray[np.int64]
+Floats = NDArray[np.float32]
+Mask = NDArray[np.bool_]
+
+
+class Vocabulary(NamedTuple):
+    """A cut's ids, each at its index. Every cut has its own."""
+
+    user: pa.Array
+    item: pa.Array
+    event: pa.Array
+
+
+@dataclass(frozen=True)
+class Interactions:
+    """The heterogeneous graph: an edge for each user, item, event type and day."""
+
+    user: Indices
+    item: Indices
+    event: Indices
+    weight: Floats
+    """The sum of the day's damped values."""
+    age: Floats
+    """Days from the last of those events to the end of the cut; 0 in a log with no times."""
+
+
+class Pairs(NamedTuple):
+    """The distinct (user, item) of the interactions."""
+
+    user: Indices
+    item: Indices
+    of_interaction: Indices
+
+
+@dataclass(frozen=True)
+class Eligibility:
+    """Which items a user may be offered: the one definition, for retrieval and evaluation alike."""
+
+    available: Mask
+    blocked: csr_array
+    """Users × items: excluded for that user, or already done where repeats are off."""
+
+    def allows(self, users: Indices, items: Indices) -> Mask:
+        allowed: Mask = self.available[items] & ~look_up(self.blocked, users, items)
+        return allowed
+
+
+@dataclass(frozen=True)
+class Dataset:
+    ids: Vocabulary
+    interactions: Interactions
+    target: int
+    """The index of the event to predict."""
+    eligibility: Eligibility
+    horizon_days: int
+
+    @property
+    def n_users(self) -> int:
+        return len(self.ids.user)
+
+    @property
+    def n_items(self) -> int:
+        return len(self.ids.item)
+
+    @property
+    def n_events(self) -> int:
+        return len(self.ids.event)
+
+    @cached_property
+    def timed(self) -> bool:
+        return bool(self.interactions.age.any())
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        keys = self.interactions.user * self.n_items + self.interactions.item
+        keys, places = np.unique(keys, return_inverse=True)
+        return Pairs(*np.divmod(keys, self.n_items), places)
+
+    @cached_property
+    def eligible_history(self) -> float:
+        """The share of the users' own items that they may still be offered."""
+        return float(self.eligibility.allows(self.pairs.user, self.pairs.item).mean())
+
+    @cached_property
+    def active(self) -> Mask:
+        """The users who have an edge."""
+        return np.bincount(self.interactions.user, minlength=self.n_users) > 0
+
+
+def pair_matrix(users: Indices, items: Indices, shape: tuple[int, int]) -> csr_array:
+    """The set of these pairs. A pair given twice is in it once."""
+    return csr_array((np.ones(len(users), dtype=bool), (users, items)), shape=shape)
+
+
+def look_up(matrix: csr_array, rows: Indices, columns: Indices) -> NDArray[Any]:
+    """SciPy answers an empty look-up with a sparse array."""
+    return matrix[rows, columns] if len(rows) else np.zeros(0, dtype=matrix.dtype)
+
+
+def blocks(indices: Indices, size: int) -> Iterator[Indices]:
+    return (indices[start : start + size] for start in range(0, len(indices), size))

@@ -1,0 +1,36 @@
+"""Losses on the scores of a batch's positives."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+
+class _LogSumExpOfDots(torch.autograd.Function):
+    """(queries @ keys.T).logsumexp(1), with one queries × keys array where autograd makes six."""
+
+    @staticmethod
+    def forward(ctx: Any, queries: Tensor, keys: Tensor) -> Tensor:
+        dots = queries @ keys.T
+        peak = dots.amax(1)
+        powers = dots.sub_(peak[:, None]).exp_()
+        total = powers.sum(1)
+        ctx.save_for_backward(queries, keys, powers, total)
+        return peak + total.log()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        queries, keys, powers, total = ctx.saved_tensors
+        scale = (gradient / total)[:, None]
+        return scale * (powers @ keys), powers.T @ (scale * queries)
+
+
+def sampled_softmax(positives: Tensor, queries: Tensor, query_rows: Tensor, negatives: Tensor) -> Tensor:
+    """The mean of -log(e^s / (e^s + Σ e^(q·n))). A query's sum serves all of its positives."""
+    return bpr(positives, _LogSumExpOfDots.apply(queries, negatives).index_select(0, query_rows))
+
+
+def bpr(positives: Tensor, negatives: Tensor) -> Tensor:
+    """The mean of -log σ(positive - negative)."""
+    return softplus(negatives - positives).mean()

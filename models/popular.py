@@ -1,0 +1,47 @@
+"""The same list for everyone: the items that most users have wanted lately."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nightrec.models.data import Dataset, Floats, Indices
+from nightrec.models.recency import RecencyModel, RecencySettings
+from nightrec.models.topk import Lists, Scores, top_k
+
+OTHER_EVENTS = 0.01
+"""Enough to order the items that have no target event."""
+
+
+class Popular(RecencyModel):
+    item_scores: Tensor
+
+    def __init__(self, settings: RecencySettings, data: Dataset, seed: int) -> None:
+        super().__init__(settings, data, seed)
+        self.register_buffer("item_scores", torch.zeros(data.n_items))
+
+    def count(self) -> None:
+        """A user counts once for an item, however often they came back to it."""
+        events, pairs = self.data.interactions, self.data.pairs
+        votes = np.zeros(len(pairs.item))
+        strength = np.where(events.event == self.data.target, 1, OTHER_EVENTS)
+        np.maximum.at(votes, pairs.of_interaction, strength * self.freshness())
+        self.item_scores.copy_(torch.from_numpy(np.bincount(pairs.item, votes, self.data.n_items)))
+
+    def score(self, users: Indices, items: Indices) -> Floats:
+        return self.item_scores.numpy()[items]
+
+    def overall(self, k: int) -> Indices:
+        """The best k available items, for a visitor of whom nothing is known."""
+        order = np.argsort(-self.item_scores.numpy(), kind="stable")
+        best: Indices = order[self.data.eligibility.available[order]][:k]
+        return best
+
+    def propose(self, users: Indices, k: int) -> Lists:
+        eligibility = self.data.eligibility
+        blocked, ranked = np.diff(eligibility.blocked.indptr), self.overall(self.data.n_items)
+
+        def leaders(block: Indices) -> Scores:
+            items = ranked[: k + blocked[block].max()]
+            return Scores(self.item_scores[items].repeat(len(block), 1), items)
+
+        return top_k(leaders, users, k, eligibility)

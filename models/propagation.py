@@ -1,0 +1,92 @@
+"""Linear graph convolution over users and items, as CSR products."""
+
+from functools import reduce
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
+
+from nightrec.models.data import Dataset, Mask
+
+
+class Adjacency(NamedTuple):
+    """A sparse matrix in CSR form."""
+
+    starts: Tensor
+    columns: Tensor
+    values: Tensor
+
+    def times(self, dense: Tensor) -> Tensor:
+        # The same product as torch.sparse.mm, from a kernel that is faster on a CPU.
+        return embedding_bag(
+            self.columns,
+            dense,
+            self.starts,
+            mode="sum",
+            per_sample_weights=self.values,
+            include_last_offset=True,
+        )
+
+
+class _SymmetricProduct(torch.autograd.Function):
+    """Â is its own transpose, so the backward pass is the forward one again."""
+
+    @staticmethod
+    def forward(ctx: Any, dense: Tensor, adjacency: Adjacency) -> Tensor:
+        ctx.adjacency = adjacency
+        return adjacency.times(dense.detach())
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return ctx.adjacency.times(gradient.contiguous()), None
+
+
+def propagate(adjacency: Adjacency, table: Tensor, layers: int) -> list[Tensor]:
+    """Âᵏh for k = 0..layers. Â must be symmetric."""
+    hops = [table]
+    for _ in range(layers):
+        hops.append(_SymmetricProduct.apply(hops[-1], adjacency))
+    return hops
+
+
+def mean(layers: list[Tensor]) -> Tensor:
+    return reduce(torch.add, layers) / len(layers)
+
+
+class View(NamedTuple):
+    """The bipartite graph of some of the interactions. Nodes are the users, then the items."""
+
+    starts: Tensor
+    rows: Tensor
+    columns: Tensor
+    support: Tensor
+    """For each entry, how many interactions make it. An edge stands while any is left."""
+    entries: Tensor
+    """For each interaction, its two entries; one past the last where it is not in this view."""
+    self_loops: bool
+
+    @classmethod
+    def of(cls, data: Dataset, chosen: Mask, self_loops: bool, device: torch.device) -> Self:
+        n = data.n_users + data.n_items
+        users, items = data.interactions.user[chosen], data.interactions.item[chosen] + data.n_users
+        loops = np.arange(n if self_loops else 0)
+        keys = np.concatenate([users * n + items, items * n + users, loops * n + loops])
+        keys, places, support = np.unique(keys, return_inverse=True, return_counts=True)
+        entries = np.full((2, len(chosen)), len(keys))
+        entries[:, chosen] = places[: 2 * len(users)].reshape(2, -1)
+        rows, columns = np.divmod(keys, n)
+        arrays = np.searchsorted(rows, np.arange(n + 1)), rows, columns, support, entries
+        starts, *rest = (torch.as_tensor(array, dtype=torch.int32, device=device) for array in arrays)
+        return cls(starts, *rest, self_loops)
+
+    def normalised(self, hidden: Tensor) -> tuple[Adjacency, Tensor]:
+        """Â = D^-½ A D^-½ as if the `hidden` interactions had never been, and who still has a neighbour."""
+        gone = self.entries[:, hidden].flatten()
+        support = nn.functional.pad(self.support, (0, 1)).index_add_(0, gone, torch.ones_like(gone), alpha=-1)
+        standing = support[:-1] > 0
+        degree = nn.functional.pad(standing.cumsum(0), (1, 0))[self.starts].diff()
+        scale = degree.clamp(min=1).float().rsqrt()
+        values = standing * scale.index_select(0, self.rows) * scale.index_select(0, self.columns)
+        return Adjacency(self.starts, self.columns, values), degree > self.self_loops

@@ -1,0 +1,49 @@
+"""The models by name. One is imported only when asked for, so that listing them costs nothing."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from nightrec.schemas.config import Config, Section, validate
+from nightrec.schemas.errors import InputError
+
+if TYPE_CHECKING:
+    from nightrec.models.base import Model
+    from nightrec.models.data import Dataset
+
+# Where the teachers cannot tell two models apart, the earlier one is served.
+MODELS = {
+    "popular": "nightrec.models.popular:Popular",
+    "history": "nightrec.models.history:History",
+    "mvef": "nightrec.models.mvef:Mvef",
+    "lightgcn": "nightrec.models.lightgcn:LightGcn",
+}
+FALLBACK = "popular"
+"""Always fitted: it tops up every other model's lists."""
+
+
+def model_type(name: str) -> "type[Model[Any]]":
+    found: type[Model[Any]] = resolve_name(MODELS[name])
+    return found
+
+
+def settings_of(name: str, config: Config) -> Section:
+    given = config.models.get(name)
+    return validate(model_type(name).Settings, given if isinstance(given, dict) else {}, f"models.{name}")
+
+
+def create(name: str, config: Config, data: "Dataset") -> "Model[Any]":
+    return model_type(name)(settings_of(name, config), data, config.seed)
+
+
+def chosen(config: Config, only: list[str] | None = None) -> list[str]:
+    """The models named in `only`, or else all that the config leaves on."""
+    if unknown := [name for name in (*config.models, *(only or ())) if name not in MODELS]:
+        raise InputError(f"there is no model `{unknown[0]}`; the models are {', '.join(MODELS)}")
+    names = [name for name in MODELS if (name in only if only else config.models.get(name) is not False)]
+    if not names:
+        raise InputError("`models` turns every model off")
+    return names
+
+
+def with_fallback(names: list[str]) -> list[str]:
+    return list(dict.fromkeys([FALLBACK, *names]))

@@ -1,0 +1,42 @@
+"""Draw training positives on the device."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nightrec.models.data import Dataset
+
+BATCHES_A_PASS = 4
+BATCH_SIZES = 256, 131_072
+
+
+class Positives:
+    """Interactions, the likelier the stronger and newer. Other events are drawn `other_events` to each target."""
+
+    def __init__(self, data: Dataset, other_events: float, device: torch.device) -> None:
+        events = data.interactions
+        on_target = events.event == data.target
+        chance = events.weight / (1 + events.age.astype(float) / data.horizon_days) ** 0.75
+        # No one of the other events counts for more than a target event does, however few they are.
+        others = min(other_events, chance[~on_target].sum() / chance[on_target].sum())
+        if not on_target.all():
+            chance[~on_target] *= others * chance[on_target].sum() / chance[~on_target].sum()
+        a_pass = on_target.sum() * (1 + others)
+        # Each step propagates over the whole graph whatever its batch, so batches are as large as will fit.
+        self.batch_size = int(np.clip(a_pass / BATCHES_A_PASS, *BATCH_SIZES))
+        self.steps_per_pass = max(BATCHES_A_PASS, math.ceil(a_pass / BATCH_SIZES[1]))
+        self.users, self.items, self.on_target, self._bounds = (
+            torch.tensor(array, device=device)
+            for array in (events.user, events.item, on_target, chance.cumsum())
+        )
+
+    def draw(self, random: torch.Generator) -> Tensor:
+        """A batch's places among the interactions, in rising order."""
+        spots = torch.rand(self.batch_size, generator=random, device=random.device, dtype=torch.float64)
+        # One from each equal slice: less noise than free draws, and memory is then read in order.
+        spots += torch.arange(self.batch_size, device=random.device)
+        return torch.searchsorted(self._bounds, spots * (self._bounds[-1] / self.batch_size)).clamp_(
+            max=len(self._bounds) - 1
+        )

@@ -1,0 +1,100 @@
+"""The one training loop, for every model that learns by gradient descent."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any, TypeVar
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from nightrec.models.base import Model
+from nightrec.models.metrics import HEADLINE, MOST_TEACHERS, Holdout
+from nightrec.models.progress import Progress, silent
+from nightrec.schemas.config import Section
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+class Diverged(ArithmeticError):
+    """Training gave a loss or a parameter that is not a finite number."""
+
+
+class TrainingSettings(Section):
+    learning_rate: float = Field(0.05, gt=0)
+    max_steps: int = Field(400, ge=1)
+    check_every: int = Field(20, ge=1)
+    """Steps between two readings of the teachers' NDCG."""
+    patience: int = Field(3, ge=1)
+    """Readings with no gain before training stops."""
+    catch_up_passes: int = Field(12, ge=0)
+
+
+S = TypeVar("S", bound=TrainingSettings)
+
+
+class TrainedModel(Model[S]):
+    """A subclass gives the loss of a random batch; this class does the rest."""
+
+    @abstractmethod
+    def loss(self, random: torch.Generator) -> Tensor: ...
+
+    @abstractmethod
+    def refresh(self) -> None:
+        """Bring what scoring reads up to date with the parameters."""
+
+    @property
+    @abstractmethod
+    def steps_per_pass(self) -> int: ...
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """For the optimiser. A model may give some parameters a rate of their own."""
+        return [{"params": self.parameters()}]
+
+    def fit(self, teachers: Holdout, progress: Progress = silent) -> None:
+        """Keep the state that the teachers liked best or, with no teachers, the last."""
+        teachers = teachers.sample(MOST_TEACHERS)
+        best, best_state, stale = -1.0, None, 0
+        for done in self._descend(self.settings.max_steps, slow_down=False):
+            self.refresh()
+            if not teachers:
+                progress(done, self.settings.max_steps, "")
+                continue
+            quality = self.quality(teachers)
+            progress(done, self.settings.max_steps, f"teachers' {HEADLINE} {quality:.4f}")
+            stale = 0 if quality > best * 1.005 else stale + 1
+            if quality >= best:
+                best, best_state = quality, deepcopy(self.state_dict())
+            if stale == self.settings.patience:
+                break
+        if best_state:
+            self.load_state_dict(best_state)
+
+    def catch_up(self, progress: Progress = silent) -> None:
+        steps = self.settings.catch_up_passes * self.steps_per_pass
+        for done in self._descend(steps, slow_down=True):
+            progress(done, steps, "catching up")
+        self.refresh()
+
+    def _descend(self, steps: int, slow_down: bool) -> Iterator[int]:
+        """Take so many steps, and pause with the count at each check and at the end."""
+        random = torch.Generator(self.device).manual_seed(self.seed)
+        optimiser = torch.optim.Adam(self.parameter_groups(), self.settings.learning_rate, fused=True)
+        pace = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0 if slow_down else 1.0, steps)
+        for done in range(1, steps + 1):
+            optimiser.zero_grad()
+            loss = self.loss(random)
+            loss.backward()
+            optimiser.step()
+            pace.step()
+            if done % self.settings.check_every == 0 or done == steps:
+                if not all(tensor.isfinite().all() for tensor in (loss, *self.parameters())):
+                    raise Diverged(f"training diverged within {done} steps")
+                yield done

@@ -1,0 +1,1 @@
+"""Nightly recommendations from interaction logs."""

@@ -1,0 +1,3 @@
+from nightrec.cli import app
+
+app(prog_name="nightrec")

@@ -1,0 +1,52 @@
+"""The steps of a night and their order. The command and the DAG both follow this."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pkgutil import resolve_name
+
+from nightrec.jobs.run import Result, Run, fit_step
+from nightrec.models import registry
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    job: str
+    """As module:function, so that a plan can be read without importing Spark or torch."""
+    after: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()
+    optional: bool = False
+    """The night goes on if it crashes."""
+    reusable: bool = True
+    """It is skipped if it has finished, and the steps before it have not run again since."""
+
+    def __call__(self, run: Run) -> Result:
+        job: Callable[..., Result] = resolve_name(self.job)
+        return job(run, *self.arguments)
+
+
+def plan(models: list[str], publish: bool = True) -> list[Step]:
+    fits = [
+        Step(
+            fit_step(name),
+            "nightrec.jobs.child:fit_in_child",
+            ("graphs",),
+            (name,),
+            name != registry.FALLBACK,
+        )
+        for name in registry.with_fallback(models)
+    ]
+    steps = [
+        Step("ingest", "nightrec.jobs.spark.ingest:ingest"),
+        Step("check", "nightrec.jobs.check:check", ("ingest",)),
+        Step("graphs", "nightrec.jobs.spark.graphs:build_graphs", ("check",)),
+        *fits,
+        Step("rank", "nightrec.jobs.rank:rank", tuple(step.name for step in fits)),
+        Step("gate", "nightrec.jobs.gate:gate", ("rank",)),
+    ]
+    # Another run may have published this date since.
+    return (
+        [*steps, Step("publish", "nightrec.jobs.publish:publish", ("gate",), reusable=False)]
+        if publish
+        else steps
+    )

@@ -1,0 +1,1 @@
+"""What the data must look like: the config, the tables and the expectations on them."""

@@ -1,0 +1,152 @@
+"""The config file's types. A model's own settings are declared beside the model."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+from zoneinfo import available_timezones
+
+import yaml
+from croniter import croniter
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from nightrec.schemas.errors import InputError
+from nightrec.schemas.inputs import INPUTS
+
+
+class Section(BaseModel):
+    """A part of the config: fixed once read, and with no unknown keys."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    return Path(info.context["folder"], path.expanduser()) if info.context else path
+
+
+Location = Annotated[Path, AfterValidator(_beside_config)]
+EventName = Annotated[str, AfterValidator(lambda name: name.strip().lower())]
+
+
+class Source(Section):
+    """Where an input is, and how its columns map to ours."""
+
+    path: Location
+    columns: dict[str, str] = {}
+    where: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_form(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+
+class Log(Source):
+    event: EventName | None = None
+
+
+class Inputs(Section):
+    events: Log
+    items: Source | None = None
+    users: Source | None = None
+    social: Source | None = None
+    triples: Source | None = None
+    links: Literal["same_ids"] | Source | None = Field(None, union_mode="left_to_right")
+    exclusions: Source | None = None
+    forget: Source | None = None
+
+    @property
+    def sources(self) -> dict[str, Source]:
+        return {name: source for name, source in self if isinstance(source, Source)}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.triples and not self.links:
+            raise ValueError("`triples` needs `links`: a table of item_id and entity, or `links: same_ids`")
+        for name, source in self.sources.items():
+            known = INPUTS[name].columns
+            if unknown := sorted(source.columns.keys() - known):
+                raise ValueError(f"{name}.columns has `{unknown[0]}`; its keys can be {', '.join(known)}")
+        return self
+
+
+class Spark(Section):
+    master: str = "local[*]"
+    conf: dict[str, str | bool] = {}
+
+
+class Gate(Section):
+    max_rejected_share: float = Field(0.5, ge=0, le=1)
+
+
+class Config(Section):
+    name: str = Field(pattern=r"^[\w.-]+$", max_length=200)
+    inputs: Inputs
+    target: EventName | None = None
+    repeats: bool = False
+    horizon_days: int = Field(7, ge=1, le=3650)
+    top_k: int = Field(50, ge=1, le=1000)
+    timezone: str = "UTC"
+    schedule: str = "0 2 * * *"
+    seed: int = Field(0, ge=0, lt=2**31)
+    output: Location = Field(Path("out"), validate_default=True)
+    models: dict[str, StrictBool | dict[str, Any]] = {}
+    fit_timeout_minutes: float = Field(240, gt=0)
+    gate: Gate = Gate()
+    spark: Spark = Spark()
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, zone: str) -> str:
+        if zone != "UTC" and zone not in available_timezones():
+            raise ValueError(f"`{zone}` is not a time zone's name, such as Europe/London")
+        return zone
+
+    @field_validator("schedule")
+    @classmethod
+    def _is_cron(cls, schedule: str) -> str:
+        if not croniter.is_valid(schedule):
+            raise ValueError(f"`{schedule}` is not a cron expression, such as '0 2 * * *'")
+        return schedule
+
+
+S = TypeVar("S", bound=Section)
+
+
+def validate(section: type[S], values: Any, label: str, folder: Path | None = None) -> S:
+    """Check `values`, and name each bad key as the user wrote it."""
+    try:
+        return section.model_validate(values, context={"folder": folder} if folder else None)
+    except ValidationError as error:
+        plain = {"extra_forbidden": "unknown key", "missing": "this key is required"}
+        faults = [
+            f"{'.'.join(map(str, fault['loc']))}: "
+            + plain.get(fault["type"], fault["msg"].removeprefix("Value error, "))
+            for fault in error.errors()
+        ]
+        raise InputError(f"{label}: {'; '.join(faults)}") from None
+
+
+def default_name(path: Path) -> str:
+    """A config with no `name` takes its folder's."""
+    folder = path.resolve().parent.name
+    return "".join(c if c.isalnum() or c in "._-" else "_" for c in folder) or "nightrec"
+
+
+def load_config(path: Path, output: Path | None = None) -> Config:
+    try:
+        values = yaml.safe_load(path.read_bytes())
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"cannot read the config {path}: {error}") from None
+    if not isinstance(values, dict):
+        raise InputError(f"{path} must hold keys and values, `inputs` at the least")
+    values = {"name": default_name(path), **values, **({"output": output.resolve()} if output else {})}
+    return validate(Config, values, str(path), path.parent.resolve())

@@ -1,0 +1,31 @@
+"""The columns that each input must have, and may have."""
+
+from typing import NamedTuple
+
+
+class Input(NamedTuple):
+    required: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    may_be_empty: tuple[str, ...] = ()
+    """Columns in which an empty cell has a meaning. Elsewhere it rejects its row."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.required + self.optional
+
+
+INPUTS = {
+    "events": Input(("user_id", "item_id"), ("event", "timestamp", "value"), may_be_empty=("value",)),
+    "items": Input(("item_id",), ("available",), may_be_empty=("available",)),
+    "users": Input(("user_id",)),
+    "social": Input(("user_id", "friend_id")),
+    "triples": Input(("head", "relation", "tail")),
+    "links": Input(("item_id", "entity")),
+    "exclusions": Input(("user_id", "item_id"), may_be_empty=("user_id",)),
+    "forget": Input(("user_id",)),
+}
+USER_COLUMNS = ("user_id", "friend_id")
+
+# Where the known users and the catalogue come from, as table.column.
+USER_PLACES = ("events.user_id", "users.user_id", "social.user_id", "social.friend_id")
+ITEM_PLACES = ("events.item_id", "items.item_id")

@@ -1,0 +1,58 @@
+"""The expectations that a night must meet.
+
+Each is about one measure, which a single query takes over a whole table. Great Expectations then
+validates a frame of one row, and so costs the same for any size of log.
+"""
+
+from great_expectations import ExpectationSuite
+from great_expectations.expectations import ExpectColumnValuesToBeBetween, ExpectColumnValuesToNotBeNull
+from great_expectations.expectations.expectation import Expectation
+
+from nightrec.schemas.config import Gate
+
+
+def _expect(
+    measure: str, meaning: str, least: float = 0, most: float | None = 0, judgement: bool = False
+) -> list[Expectation]:
+    """`--force` overrides a judgement, and nothing else."""
+    meta = {"meaning": meaning, "judgement": judgement}
+    return [
+        ExpectColumnValuesToNotBeNull(column=measure, meta=meta),  # NaN would pass the range
+        ExpectColumnValuesToBeBetween(column=measure, min_value=least, max_value=most, meta=meta),
+    ]
+
+
+def input_suite(gate: Gate) -> ExpectationSuite:
+    expectations = [
+        *_expect("positive_targets", "some target event has a value above 0", least=1, most=None),
+        *_expect("incomplete_events", "every event has its user, item, type and a finite value"),
+        *_expect("late_events", "no event is later than the night's date"),
+        *_expect(
+            "rejected_share",
+            "few enough of the log's rows are rejected (gate.max_rejected_share)",
+            most=gate.max_rejected_share,
+            judgement=True,
+        ),
+        *_expect(
+            "rejected_rules",
+            "every row that may hold an exclusion, an erasure or an item's availability can be read",
+            judgement=True,
+        ),
+    ]
+    return ExpectationSuite("input", expectations)
+
+
+def tables_suite() -> ExpectationSuite:
+    expectations = [
+        *_expect("rows", "there is something to recommend", least=1, most=None),
+        *_expect("incomplete_rows", "every row has its ids, a source and a finite score"),
+        *_expect("wrong_length_lists", "every known user has top_k rows, or every item eligible for them"),
+        *_expect("misranked_lists", "ranks run 1, 2, 3..."),
+        *_expect("unsorted_rows", "rows are sorted by user, then rank"),
+        *_expect("repeated_items", "no list has an item twice"),
+        *_expect("unoffered_items", "every item is in the catalogue, available, and not excluded for all"),
+        *_expect("blocked_pairs", "no user is offered what is excluded for them, or already done"),
+        *_expect("popular_faults", "`popular` holds the right number of distinct, available, ranked items"),
+        *_expect("impossible_metrics", "every metric lies inside its interval, and that inside 0..1"),
+    ]
+    return ExpectationSuite("tables", expectations)
