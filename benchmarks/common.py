@@ -1,4 +1,4 @@
-"""What the benchmarks share. A set is a folder with a nightrec.yaml, and a truth.parquet that it does not name."""
+"""What the benchmarks share. A set is a folder with a nightrec.yaml and a truth.parquet."""
 
 import subprocess
 import sys

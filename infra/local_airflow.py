@@ -135,10 +135,8 @@ def main(
         with local_airflow(
             Path(".airflow"), list({demo, *(path.resolve() for path in configs or ())}), port
         ) as airflow:
-            print(
-                f"Airflow is at {airflow.url}\nLog in as {USER}, password {airflow.password}\nCtrl-C stops it.",
-                flush=True,
-            )
+            print(f"Airflow is at {airflow.url} (Ctrl-C stops it)")
+            print(f"Log in as {USER}, with the password {airflow.password}", flush=True)
             airflow.wait_for(lambda: None, float("inf"))
     except KeyboardInterrupt:
         pass

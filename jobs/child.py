@@ -1,4 +1,4 @@
-"""Work in a child process, so that a crash or a hang is that work's alone. The child reports in JSON lines."""
+"""Train in a child process, so that a crash or a hang is one model's alone. It reports in JSON lines."""
 
 import json
 import os

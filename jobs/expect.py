@@ -51,7 +51,8 @@ def enforce(run: Run, suite: gx.ExpectationSuite, measures: Measures, detail: st
     results = _validate(suite, measures)
     with storage.replacing(run.checks(suite.name)) as draft:
         draft.write_text(json.dumps(results.to_json_dict(), indent=2), encoding="utf-8")
-    refused, forced = [], []
+    refused: list[str] = []
+    forced: list[str] = []
     for failed in (result.expectation_config for result in results.results if not result.success):
         assert failed is not None
         column, meta = failed.kwargs["column"], failed.meta or {}

@@ -1,5 +1,6 @@
 """What the graph-convolution models share: a table of nodes, the losses, and scoring by dot product."""
 
+import math
 from abc import abstractmethod
 from functools import cached_property
 from typing import Literal, TypeVar
@@ -15,8 +16,8 @@ from nightrec.models.sampling import Positives
 from nightrec.models.topk import Lists, Scores, top_k
 from nightrec.models.trainer import TrainedModel, TrainingSettings, best_device
 
-ITEM_LENGTH_POWER = 0.2
-"""Unit vectors learn far sooner, but cannot say that an item is popular. Items keep this power of their length."""
+ITEM_NORM_POWER = 0.2
+"""Unit vectors learn far sooner, but cannot mark an item as popular. Items keep this power of their norm."""
 BLOCK = 65_536
 
 
@@ -70,7 +71,7 @@ class GraphModel(TrainedModel[S]):
 
     @cached_property
     def temperature(self) -> float:
-        """Recalling a user's own items, where those are eligible, takes a sharper softmax than guessing new ones."""
+        """Recalling a user's own items takes a sharper softmax than guessing new ones."""
         return self.settings.temperature or 0.2 - 0.1 * self.data.eligible_history
 
     @property
@@ -82,9 +83,9 @@ class GraphModel(TrainedModel[S]):
         z = self.embed(nodes, hidden)
         if self.settings.loss == "bpr":
             return z
-        removed = 1 - ITEM_LENGTH_POWER * (nodes >= self.data.n_users)
-        length = torch.linalg.vector_norm(z, dim=1).clamp(min=1e-12)
-        return z * (length.pow(-removed) / self.temperature**0.5)[:, None]
+        removed = 1 - ITEM_NORM_POWER * (nodes >= self.data.n_users)
+        norm: Tensor = torch.linalg.vector_norm(z, dim=1).clamp(min=1e-12)
+        return z * (norm.pow(-removed) / math.sqrt(self.temperature))[:, None]
 
     def loss(self, random: torch.Generator) -> Tensor:
         positives, settings, n_items = self.positives, self.settings, self.data.n_items

@@ -54,12 +54,13 @@ class Holdout:
 def accuracy(items: Indices, holdout: Holdout, k: int) -> dict[str, PerUser]:
     """Each user's NDCG, recall, hit and reciprocal rank at k. `items` has a row for each holdout user."""
     items = items[:, :k]
-    hits = holdout.wants(holdout.users.repeat(items.shape[1]), items.ravel()).reshape(items.shape)
+    length = items.shape[-1]
+    hits = holdout.wants(holdout.users.repeat(length), items.ravel()).reshape(items.shape)
     hits &= items != NO_ITEM
     wanted = np.diff(holdout.wanted.indptr)
     gain = 1 / np.log2(np.arange(k) + 2)
     return {
-        f"ndcg@{k}": hits @ gain[: hits.shape[1]] / gain.cumsum()[np.minimum(wanted, k) - 1],
+        f"ndcg@{k}": hits @ gain[:length] / gain.cumsum()[np.minimum(wanted, k) - 1],
         f"recall@{k}": hits.sum(axis=1) / wanted,
         f"hit_rate@{k}": hits.any(axis=1).astype(float),
         f"mrr@{k}": hits.any(axis=1) / (hits.argmax(axis=1) + 1),

@@ -58,6 +58,7 @@ def mean(layers: list[Tensor]) -> Tensor:
 class View(NamedTuple):
     """The bipartite graph of some of the interactions. Nodes are the users, then the items."""
 
+    self_loops: bool
     starts: Tensor
     rows: Tensor
     columns: Tensor
@@ -65,7 +66,6 @@ class View(NamedTuple):
     """For each entry, how many interactions make it. An edge stands while any is left."""
     entries: Tensor
     """For each interaction, its two entries; one past the last where it is not in this view."""
-    self_loops: bool
 
     @classmethod
     def of(cls, data: Dataset, chosen: Mask, self_loops: bool, device: torch.device) -> Self:
@@ -78,8 +78,7 @@ class View(NamedTuple):
         entries[:, chosen] = places[: 2 * len(users)].reshape(2, -1)
         rows, columns = np.divmod(keys, n)
         arrays = np.searchsorted(rows, np.arange(n + 1)), rows, columns, support, entries
-        starts, *rest = (torch.as_tensor(array, dtype=torch.int32, device=device) for array in arrays)
-        return cls(starts, *rest, self_loops)
+        return cls(self_loops, *(torch.as_tensor(each, dtype=torch.int32, device=device) for each in arrays))
 
     def normalised(self, hidden: Tensor) -> tuple[Adjacency, Tensor]:
         """Â = D^-½ A D^-½ as if the `hidden` interactions had never been, and who still has a neighbour."""

@@ -13,7 +13,7 @@ BATCH_SIZES = 256, 131_072
 
 
 class Positives:
-    """Interactions, the likelier the stronger and newer. Other events are drawn `other_events` to each target."""
+    """Interactions, the likelier the stronger and the newer they are."""
 
     def __init__(self, data: Dataset, other_events: float, device: torch.device) -> None:
         events = data.interactions

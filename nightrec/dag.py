@@ -51,7 +51,7 @@ def night_dag(path: Path) -> DAG:
         max_active_runs=1,
         tags={"nightrec"},
     ) as dag:
-        folder = task(_open, task_id="open")(str(path))
+        folder = _open(str(path))
         tasks: dict[str, Any] = {}
         for step in steps:
             rule = TriggerRule.ALL_DONE_MIN_ONE_SUCCESS if len(step.after) > 1 else TriggerRule.ALL_SUCCESS
@@ -63,13 +63,14 @@ def night_dag(path: Path) -> DAG:
 def night_of(
     run_type: str, logical: datetime | None, interval_end: datetime | None, due: datetime, zone: str
 ) -> date:
-    """The day before the schedule fires; for a manual run, its logical date, or yesterday if that is sooner."""
+    """The day before the schedule fires. For a manual run, its logical date, but yesterday at the latest."""
     if run_type in ("scheduled", "backfill") and interval_end:
         return day_of(interval_end, zone) - DAY
     yesterday = day_of(due, zone) - DAY
     return min(day_of(logical, zone), yesterday) if logical else yesterday
 
 
+@task(task_id="open")
 def _open(path: str) -> str:
     run = get_current_context()["dag_run"]
     with _no_retry_on_stop():

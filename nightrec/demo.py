@@ -1,4 +1,4 @@
-"""A generated shop, with something for every model to find: tastes, trends, friends, and carts that become orders."""
+"""A generated shop, with something for every model to find: tastes, trends, friends and carts."""
 
 import logging
 from datetime import date
@@ -85,7 +85,7 @@ def _items(random: np.random.Generator) -> pa.Table:
 def _events(
     random: np.random.Generator, users: pa.Table, items: pa.Table, tastes: np.ndarray, end: int
 ) -> pa.Table:
-    """A user looks at items of their two categories and their colour; some looks end in the cart, or an order."""
+    """Users view items of their two categories and their colour. Some views lead to a cart, then an order."""
     user = np.arange(len(users)).repeat(random.geometric(1 / 30, len(users)))
     day = random.uniform(-DAYS, 0, len(user))
     category, colour = np.arange(len(items)) * len(GOODS) // len(items), np.arange(len(items)) % len(COLOURS)

@@ -71,7 +71,7 @@ def build_graphs(run: Run) -> Result:
 
 def _index(run: Run, number: int, cut: Cut, tables: dict[str, DataFrame]) -> IndexedCut:
     tables = {**tables, "events": cut.events}
-    # Users go in id order, the tables' own. Items are shuffled, so ties owe nothing to how ids were given out.
+    # Users go in the tables' order. Items are shuffled, so that ties owe nothing to how ids were given out.
     vocabularies = {
         "user": (ids(tables, USER_PLACES).distinct(), F.col("id")),
         "item": (_catalogue(tables), F.xxhash64(F.lit(run.config.seed), "id")),

@@ -1,11 +1,13 @@
 """The Spark session, shared by every job in this process."""
 
+import logging
 import os
 import re
 import shutil
 import sys
 import warnings
 from pathlib import Path
+from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -15,6 +17,7 @@ from nightrec.schemas.errors import InputError
 
 # No job passes pandas frames to Spark.
 warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+logging.getLogger("py4j").setLevel(logging.WARNING)  # or Airflow shows its chatter in every task's log
 
 SMALL_INPUT_BYTES = 32 * 2**20
 
@@ -35,12 +38,12 @@ LOCAL = {"spark.driver.bindAddress": "127.0.0.1", "spark.driver.host": "127.0.0.
 def _sized(small: bool) -> dict[str, str]:
     """On a small input, planning and compiling cost more than they save."""
     java = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC" if small else ""
-    logging = Path(__file__).with_name("log4j2.properties").resolve().as_uri()
+    log4j = Path(__file__).with_name("log4j2.properties").resolve().as_uri()
     return {
         "spark.sql.shuffle.partitions": "2" if small else "200",
         "spark.sql.adaptive.enabled": str(not small),
         "spark.sql.codegen.wholeStage": str(not small),
-        "spark.driver.defaultJavaOptions": f"{java} -Dlog4j2.configurationFile={logging}",
+        "spark.driver.defaultJavaOptions": f"{java} -Dlog4j2.configurationFile={log4j}",
     }
 
 
@@ -52,7 +55,7 @@ def session(config: Config, files: Files) -> SparkSession:
         )
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     size = sum(file.stat().st_size for paths in files.values() for file in paths if file.exists())
-    settings = {
+    settings: dict[str, Any] = {
         **ALWAYS,
         **(LOCAL if config.spark.master.startswith("local") else {}),
         **_sized(size < SMALL_INPUT_BYTES),

@@ -1,0 +1,50 @@
+"""Small data sets for models, made with no Spark."""
+
+import numpy as np
+import pyarrow as pa
+
+from nightrec.models import registry
+from nightrec.models.data import Dataset, Eligibility, Interactions, Vocabulary, pair_matrix
+from nightrec.models.metrics import Holdout
+
+BUY, CART, VIEW = range(3)
+
+
+def dataset(rows, n_users, n_items, n_events=3, repeats=False, unavailable=(), excluded=()):
+    """From rows of (user, item, event, age)."""
+    user, item, event, age = np.array(rows).T
+    user, item, event = (column.astype(np.int64) for column in (user, item, event))
+    done = [] if repeats else list(zip(user[event == BUY], item[event == BUY], strict=True))
+    blocked = np.array([*done, *excluded], dtype=np.int64).reshape(-1, 2)
+    sizes = {"u": n_users, "i": n_items, "e": n_events}
+    return Dataset(
+        Vocabulary(*(pa.array([f"{kind}{n}" for n in range(size)]) for kind, size in sizes.items())),
+        Interactions(user, item, event, np.ones(len(user), np.float32), age.astype(np.float32)),
+        BUY,
+        Eligibility(~np.isin(np.arange(n_items), unavailable), pair_matrix(*blocked.T, (n_users, n_items))),
+        horizon_days=7,
+    )
+
+
+def holdout(pairs, data):
+    return Holdout.of(*np.array(pairs, dtype=np.int64).reshape(-1, 2).T, data.eligibility)
+
+
+def planted(**options):
+    """Four clubs of 30 users, each with 8 items of 400. A user has bought five of their club's items and has
+    a sixth in the cart, which they go on to buy. The last user has done nothing."""
+    random = np.random.default_rng(0)
+    clubs = random.permutation(400)[:32].reshape(4, 8)
+    rows, answers = [], []
+    for user in range(120):
+        *bought, wanted = random.permutation(clubs[user % 4])[:6]
+        rows += [(user, item, event, random.uniform(1, 30)) for item in bought for event in (BUY, CART)]
+        rows += [(user, wanted, CART, 1), (user, random.integers(400), VIEW, 20)]
+        answers.append((user, wanted))
+    data = dataset(rows, 121, 400, **options)
+    return data, holdout(answers[::2], data), holdout(answers[1::2], data)
+
+
+def create(name, data, seed=0, **settings):
+    kind = registry.model_type(name)
+    return kind(kind.Settings(**settings), data, seed)

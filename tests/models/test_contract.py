@@ -1,0 +1,124 @@
+"""What every model in the registry must do."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+
+from nightrec.models.data import Eligibility, Interactions, Vocabulary
+from nightrec.models.registry import MODELS
+from nightrec.models.topk import NO_ITEM
+from tests.models.data import BUY, CART, create, dataset, holdout, planted
+
+# A model joins with a line here: its settings, and the NDCG@10 that it must reach. Chance gets 0.01, and
+# 0.15 is what knowing only the 32 items that sell can be expected to get.
+QUICK = {"max_steps": 60, "dimensions": 32, "catch_up_passes": 3}
+CONTRACT = {
+    "popular": ({}, 0.08),
+    "history": ({}, 0.99),
+    "mvef": (QUICK, 0.9),
+    "lightgcn": (QUICK, 0.9),
+}
+pytestmark = pytest.mark.parametrize("name", MODELS)
+DATA, TEACHERS, JUDGES = planted()
+USERS = np.arange(DATA.n_users)
+
+
+def new(name, data=DATA):
+    return create(name, data, **CONTRACT[name][0])
+
+
+def fit(name, data=DATA, teachers=TEACHERS):
+    model = new(name, data)
+    model.fit(teachers)
+    return model
+
+
+fitted = cache(fit)
+
+
+def test_finds_the_planted_answer(name):
+    assert fitted(name).quality(JUDGES) >= CONTRACT[name][1]
+
+
+def test_fits_with_no_teachers(name):
+    assert fit(name, teachers=holdout([], DATA)).quality(JUDGES) >= CONTRACT[name][1] * 0.9
+
+
+def test_survives_save_and_load(name, tmp_path):
+    fitted(name).save(tmp_path / "model.safetensors")
+    loaded = new(name)
+    loaded.load(tmp_path / "model.safetensors")
+    np.testing.assert_equal(loaded.propose(USERS, 20), fitted(name).propose(USERS, 20))
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="only a CPU adds in a fixed order")
+def test_the_same_seed_gives_the_same_lists(name):
+    np.testing.assert_equal(fit(name).propose(USERS, 20), fitted(name).propose(USERS, 20))
+
+
+def test_never_proposes_an_ineligible_item(name):
+    favourites = fitted(name).propose(USERS, 1).items[:, 0]
+    unavailable, excluded = favourites[:3], [(user, favourites[user]) for user in range(3, 60)]
+    data, teachers, _ = planted(unavailable=unavailable, excluded=excluded)
+    events = data.interactions
+    done = zip(events.user[events.event == BUY], events.item[events.event == BUY], strict=True)
+    lists = fit(name, data, teachers).propose(USERS, data.n_items + 5)
+    proposed = [(user, item) for user in USERS for item in lists.items[user] if item != NO_ITEM]
+    assert len(proposed) == len(set(proposed)) > 100
+    assert not set(proposed) & {*done, *excluded}
+    assert not np.isin(lists.items, unavailable).any()
+
+
+def test_proposes_the_best_of_what_it_scores(name):
+    model, k = fitted(name), 10
+    users, items = (grid.ravel() for grid in np.indices((DATA.n_users, DATA.n_items)))
+    scores = model.score(users, items)
+    scores = np.where(DATA.eligibility.allows(users, items), scores, -np.inf).reshape(DATA.n_users, -1)
+    lists = model.propose(USERS, k)
+    listed = np.where(lists.items == NO_ITEM, -np.inf, np.take_along_axis(scores, lists.items, axis=1))
+    np.testing.assert_allclose(lists.scores, listed, rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(lists.scores, -np.sort(-scores)[:, :k], rtol=1e-4, atol=1e-4)
+
+
+def test_takes_no_users_and_no_pairs(name):
+    assert fitted(name).propose(USERS[:0], 5).items.shape == (0, 5)
+    assert fitted(name).score(USERS[:0], USERS[:0]).shape == (0,)
+
+
+def test_inherits_by_id(name):
+    """The later cut has every vocabulary in reverse."""
+    events, (available, blocked) = DATA.interactions, vars(DATA.eligibility).values()
+    last_user, last_item, last_event = (len(ids) - 1 for ids in DATA.ids)
+    flipped = last_user - events.user, last_item - events.item, last_event - events.event
+    later = replace(
+        DATA,
+        ids=Vocabulary(*(ids[::-1] for ids in DATA.ids)),
+        interactions=Interactions(*flipped, events.weight, events.age),
+        target=last_event - BUY,
+        eligibility=Eligibility(available[::-1], blocked[::-1, ::-1]),
+    )
+    passes = {"catch_up_passes": 0} if "catch_up_passes" in CONTRACT[name][0] else {}
+    heir = create(name, later, **CONTRACT[name][0] | passes)
+    heir.inherit(fitted(name))
+    heir.catch_up()
+    np.testing.assert_allclose(
+        heir.score(*flipped[:2]), fitted(name).score(events.user, events.item), atol=1e-3
+    )
+
+
+def test_catches_up_with_new_users_and_items(name):
+    events = DATA.interactions
+    rows = list(zip(events.user, events.item, events.event, events.age + 7, strict=True))
+    rows += [(user, 400, BUY, 1) for user in range(121, 180)] + [(180, 400, CART, 1)]
+    heir = new(name, dataset(rows, 181, 401))
+    heir.inherit(fitted(name))
+    heir.catch_up()
+    assert heir.propose(np.array([180]), 1).items.item() == 400
+
+
+def test_fits_one_user_who_has_every_item(name):
+    data = dataset([(0, 0, BUY, 0), (0, 1, BUY, 0)], 1, 2, n_events=1)
+    assert (fit(name, data, holdout([], data)).propose(np.array([0]), 3).items == NO_ITEM).all()

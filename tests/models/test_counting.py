@@ -1,0 +1,35 @@
+"""What is particular to `popular` and `history`."""
+
+import numpy as np
+
+from tests.models.data import BUY, CART, VIEW, create, dataset, holdout
+
+
+def first_list(name, rows, wanted=(), **options):
+    data = dataset(rows, 30, 4, **options)
+    model = create(name, data)
+    model.fit(holdout(wanted, data))
+    return model.propose(np.array([0]), 4).items[0].tolist()
+
+
+def test_popular_counts_users_and_lets_other_events_order_the_rest():
+    one_fan = [(1, 0, BUY, day) for day in range(1, 20)]
+    assert first_list("popular", [*one_fan, (2, 1, BUY, 1), (3, 1, BUY, 1), (4, 3, VIEW, 1)]) == [1, 0, 3, 2]
+
+
+def test_the_teachers_choose_between_the_classic_and_the_trend():
+    rows = [(user, 0, BUY, 20) for user in range(1, 11)] + [(user, 1, BUY, 1) for user in range(11, 14)]
+    assert [first_list("popular", rows, [(20, item)])[0] for item in (0, 1)] == [0, 1]
+
+
+def test_history_learns_which_event_leads_to_the_target():
+    rows = [(user, item, event, 1) for user in range(30) for item, event in ((0, VIEW), (1, CART))]
+    for item in (0, 1):
+        wanted = [(user, item) for user in range(1, 30)]
+        assert first_list("history", rows, wanted) == [item, 1 - item, -1, -1]
+
+
+def test_history_puts_the_recent_first_and_offers_repeats_only_if_allowed():
+    rows = [(0, 0, BUY, 30), (0, 1, BUY, 1), (0, 2, VIEW, 10)]
+    assert first_list("history", rows, repeats=True) == [1, 2, 0, -1]
+    assert first_list("history", rows) == [2, -1, -1, -1]

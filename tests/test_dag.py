@@ -1,0 +1,58 @@
+import os
+from datetime import date, datetime
+
+import pytest
+
+from nightrec.dag import night_dags, night_of
+from nightrec.schemas.errors import InputError
+from tests.shop import write_shop
+
+EVENTS = {"events": {"path": "not_needed_to_parse.csv"}}
+
+
+def test_each_config_gets_a_dag_with_its_schedule_steps_and_models(tmp_path, monkeypatch):
+    settings = {"schedule": "30 4 * * *", "timezone": "Asia/Tokyo", "models": {"lightgcn": False}}
+    configs = [
+        write_shop(tmp_path / "a", EVENTS, **settings),
+        write_shop(tmp_path / "b", EVENTS, name="other"),
+    ]
+    monkeypatch.setenv("NIGHTREC_CONFIGS", os.pathsep.join(map(str, configs)))
+    shop, other = night_dags()
+    assert (shop.dag_id, shop.timetable.expression, shop.timetable.timezone) == (
+        "shop",
+        "30 4 * * *",
+        "Asia/Tokyo",
+    )
+    fits = ["fit_popular", "fit_history", "fit_mvef"]
+    assert {task.task_id: task.upstream_task_ids for task in shop.tasks} == {
+        "open": set(),
+        "ingest": {"open"},
+        "check": {"ingest"},
+        "graphs": {"check"},
+        **{fit: {"graphs"} for fit in fits},
+        "rank": set(fits),
+        "gate": {"rank"},
+        "publish": {"gate"},
+    }
+    assert (other.dag_id, "fit_lightgcn" in other.task_ids) == ("other", True)
+
+
+def test_two_configs_cannot_share_a_name(tmp_path):
+    with pytest.raises(InputError, match="two configs are named `shop`"):
+        night_dags([write_shop(tmp_path / name, EVENTS) for name in "ab"])
+
+
+@pytest.mark.parametrize(
+    ("run_type", "logical", "interval_end", "day"),
+    [
+        ("scheduled", "2024-01-08T17:00Z", "2024-01-09T17:00Z", 9),  # 02:00 on the 10th in Tokyo
+        ("scheduled", "2024-01-02T17:00Z", "2024-01-09T17:00Z", 9),  # weekly
+        ("backfill", "2024-01-02T17:00Z", "2024-01-03T17:00Z", 3),
+        ("manual", "2024-01-04T15:00Z", "2024-01-03T17:00Z", 5),
+        ("manual", "2024-01-09T17:00Z", "2024-01-09T17:00Z", 9),  # the form's default, now
+        ("manual", None, None, 9),
+    ],
+)
+def test_the_night_that_a_run_means(run_type, logical, interval_end, day):
+    moments = (text and datetime.fromisoformat(text) for text in (logical, interval_end, "2024-01-09T17:00Z"))
+    assert night_of(run_type, *moments, "Asia/Tokyo") == date(2024, 1, day)

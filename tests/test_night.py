@@ -1,0 +1,159 @@
+"""Whole nights, and invariants 1 and 2."""
+
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+from nightrec.night import run_night, take_step
+from nightrec.plan import plan
+from nightrec.schemas.config import load_config
+from nightrec.schemas.errors import StepFailed
+from nightrec.schemas.tables import TABLES
+from tests.shop import QUICK, D, published, random_log, rows, run_until, write_shop
+
+TOP_K = 12
+ODD_USERS = pd.DataFrame(
+    [("glutton", f"i{item}", "buy", 1) for item in range(35)]
+    + [
+        ("returner", "i2", "buy", -1),
+        ("browser", "i3", "view", 1),
+        ("gone", "i4", "buy", 1),
+        ("o'é/=1", "i5", "buy", 1),
+    ],
+    columns=["user_id", "item_id", "event", "value"],
+).assign(timestamp=pd.Timestamp("2024-03-02", tz="UTC"))
+LOG = pd.concat([random_log(), ODD_USERS], ignore_index=True)
+SIDE = {
+    "items": "item_id,available\ni0,false\ni7,true\nunsold,true\n",
+    "users": "user_id\nu1\nnewcomer\ngone\n",
+    "social": "user_id,friend_id\nu1,friend\n",
+    "exclusions": "user_id,item_id\n,i1\nnewcomer,i2\nu1,i6\n",
+    "forget": "user_id\ngone\n",
+}
+
+
+def night(folder, events, side=None, only=None, **settings):
+    settings = {"target": "buy", "top_k": TOP_K, "models": QUICK, **settings}
+    return run_night(load_config(write_shop(folder, {"events": events, **(side or {})}, **settings)), D, only)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return night(tmp_path_factory.mktemp("shop"), LOG, SIDE)
+
+
+def lists(run):
+    table = pd.read_parquet(run.table("recommendations"))
+    return table.groupby("user_id").item_id.agg(list).to_dict()
+
+
+def test_every_known_user_gets_a_full_eligible_list(run):
+    found = lists(run)
+    assert found.keys() == (set(LOG.user_id) | {"newcomer", "friend"}) - {"gone"}
+    offered = (set(LOG.item_id) | {"unsold"}) - {"i0", "i1"}
+    for user, items in found.items():
+        done = set(LOG.item_id[(LOG.user_id == user) & (LOG.event == "buy")])
+        eligible = offered - done - {"newcomer": {"i2"}, "u1": {"i6"}}.get(user, set())
+        assert set(items) <= eligible
+        assert len(items) == len(set(items)) == min(TOP_K, len(eligible))
+    assert len(found["glutton"]) == 6
+    assert "i3" in found["browser"]
+
+
+def test_the_tables_have_their_schemas_and_the_teachers_favourite_is_served(run):
+    for name, schema in TABLES.items():
+        path = run.config.output / name / f"date={D}" / "part-0.parquet"
+        assert pq.read_schema(path) == schema
+        assert set(rows(path, "run_id")) == {(run.manifest.run_id,)}
+    metrics = pd.read_parquet(run.table("metrics")).query("metric == 'ndcg@10' and segment == 'all'")
+    marks = metrics.pivot(index="model", columns="split", values="value")
+    served = marks.teachers.drop("nightrec").idxmax()
+    assert set(marks.index) == {"popular", "history", "mvef", "lightgcn", "nightrec"}
+    assert marks.judges["nightrec"] == marks.judges[served] > 0
+    assert {source for (source,) in rows(run.table("recommendations"), "source")} == {served, "popular"}
+
+
+def test_row_order_file_order_and_later_events_change_nothing(run, tmp_path):
+    later = random_log(seed=1, n=9000, n_users=90, n_items=70, first="2024-04-01")
+    later.loc[::2, "user_id"], later.loc[::3, "event"] = None, "share"
+    mixed = pd.concat([LOG, later]).sample(frac=1, random_state=0)
+    for part in range(3):
+        mixed[part::3].to_parquet(tmp_path / f"part{part}.parquet")
+    other = night(
+        tmp_path, {"path": "part*.parquet"}, SIDE, spark={"conf": {"spark.sql.shuffle.partitions": 3}}
+    )
+    assert published(other.config.output) == published(run.config.output)
+    for name in run.manifest.models:  # also the models that were not served
+        assert other.model(name, 2).read_bytes() == run.model(name, 2).read_bytes()
+
+
+def test_row_order_changes_nothing_in_a_log_with_no_times(tmp_path):
+    log = random_log().drop(columns="timestamp")
+    outputs = [
+        night(tmp_path / str(n), events, only=["mvef"]).config.output
+        for n, events in enumerate((log, log[::-1].reset_index(drop=True)))
+    ]
+    assert published(outputs[0]) == published(outputs[1])
+
+
+def test_a_rerun_with_nothing_changed_only_publishes(run):
+    again = run_night(run.config, D)
+    rerun = [name for name, step in again.manifest.steps.items() if step != run.manifest.steps[name]]
+    assert (again.folder, rerun) == (run.folder, ["publish"])
+
+
+def test_a_changed_input_is_a_new_run(tmp_path):
+    first, second = (
+        run_until("ingest", write_shop(tmp_path, {"events": f"user_id,item_id\na,{item}\n"})) for item in "xy"
+    )
+    assert [rows(run.clean("events"), "item_id") for run in (first, second)] == [[("x",)], [("y",)]]
+
+
+def test_nothing_is_published_past_a_gate_that_did_not_pass(tmp_path):
+    run = run_until("ingest", write_shop(tmp_path, {"events": "user_id,item_id\na,x\n"}))
+    with pytest.raises(StepFailed, match="publish needs gate"):
+        take_step(plan(["popular"])[-1], run.folder)
+
+
+def test_a_model_that_diverges_is_left_out_and_the_rest_topped_up(tmp_path, caplog):
+    models = {"mvef": {"loss": "bpr", "learning_rate": 1e30}}
+    run = night(tmp_path, random_log(), only=["history", "mvef"], models=models, top_k=30)
+    assert "fit_mvef failed: Diverged" in caplog.text
+    assert run.manifest.steps["fit_mvef"].status == "failed"
+    table = published(run.config.output)["recommendations"].to_pandas()
+    for _, own in table.groupby("user_id"):
+        assert own.source.is_monotonic_increasing  # history, then popular
+        assert own.score.is_monotonic_decreasing
+    assert set(table.source) == {"history", "popular"}
+
+
+def test_a_model_that_hangs_is_stopped(tmp_path):
+    models = {"mvef": {"max_steps": 10**9, "check_every": 10**9}}
+    config = write_shop(
+        tmp_path, {"events": "user_id,item_id\na,x\n"}, models=models, fit_timeout_minutes=0.02
+    )
+    run = run_until("graphs", config, models=["mvef"])
+    with pytest.raises(StepFailed, match="ran past fit_timeout_minutes"):
+        take_step(next(step for step in plan(["mvef"]) if step.name == "fit_mvef"), run.folder)
+
+
+def test_a_tiny_log_with_no_holdout_still_publishes(tmp_path, caplog):
+    run = night(tmp_path, "user_id,item_id,timestamp\na,x,2024-03-31\nb,y,2024-03-31\n")
+    assert lists(run) == {"a": ["y"], "b": ["x"]}
+    assert "skipped" in run.result("fit_history")
+    assert all(step.status == "done" for step in run.manifest.steps.values())
+    assert "no teachers" in caplog.text
+
+
+def test_training_needs_only_the_runs_folder_and_no_spark(run, tmp_path):
+    moved = shutil.copytree(run.folder, tmp_path / "run", ignore=shutil.ignore_patterns("models", "clean"))
+    script = (
+        "import runpy, sys; sys.modules.update(pyspark=None, airflow=None, great_expectations=None, duckdb=None);"
+        "runpy.run_module('nightrec.jobs.fit', run_name='__main__')"
+    )
+    subprocess.run([sys.executable, "-c", script, moved, "mvef"], check=True)
+    assert (moved / "models/mvef/cut2.safetensors").read_bytes() == run.model("mvef", 2).read_bytes()
