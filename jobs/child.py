@@ -15,6 +15,8 @@ from nightrec.models.progress import Progress
 from nightrec.schemas.errors import StepFailed
 
 PARENT = "NIGHTREC_PARENT"
+REPORT = "nightrec report: "
+"""Sets a report apart from whatever a library prints."""
 # glibc gives large blocks back to the system at once, so each training step would fault them in again.
 REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**31)}
 
@@ -30,7 +32,11 @@ def fit_in_child(run: Run, name: str) -> Result:
         timer.start()
         try:
             for line in process.stdout or ():
-                said = json.loads(line)
+                printed, _, report = line.decode(errors="replace").partition(REPORT)
+                sys.stderr.write(printed)
+                if not report:
+                    continue
+                said = json.loads(report)
                 if "progress" in said:
                     run.progress(*said["progress"])
             process.wait()
@@ -46,11 +52,9 @@ def fit_in_child(run: Run, name: str) -> Result:
 
 def serve(work: Callable[[Progress], Result]) -> None:
     """The child's side."""
-    reports = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(2, 1)  # whatever a library prints must not be taken for a report
 
     def say(**message: object) -> None:
-        print(json.dumps(message), file=reports)
+        print(REPORT + json.dumps(message), flush=True)
 
     if PARENT in os.environ:
         threading.Thread(target=_end_with, args=[int(os.environ[PARENT])], daemon=True).start()

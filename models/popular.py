@@ -6,7 +6,7 @@ from torch import Tensor
 
 from nightrec.models.data import Dataset, Floats, Indices
 from nightrec.models.recency import RecencyModel, RecencySettings
-from nightrec.models.topk import Lists, Scores, top_k
+from nightrec.models.topk import NO_ITEM, Lists, Scores, top_k
 
 OTHER_EVENTS = 0.01
 """Enough to order the items that have no target event."""
@@ -41,7 +41,9 @@ class Popular(RecencyModel):
         blocked, ranked = np.diff(eligibility.blocked.indptr), self.overall(self.data.n_items)
 
         def leaders(block: Indices) -> Scores:
+            # By place, so that ties fall as they do in the list for unknown visitors.
             items = ranked[: k + blocked[block].max()]
-            return Scores(self.item_scores[items].repeat(len(block), 1), items)
+            return Scores(-torch.arange(float(len(items))).repeat(len(block), 1), items)
 
-        return top_k(leaders, users, k, eligibility)
+        items = top_k(leaders, users, k, eligibility).items
+        return Lists(items, np.where(items == NO_ITEM, np.float32(-np.inf), self.item_scores.numpy()[items]))

@@ -14,7 +14,7 @@ from nightrec.jobs.days import DAY, day_of
 from nightrec.models import registry
 from nightrec.night import open_run, take_step
 from nightrec.plan import Step, plan
-from nightrec.schemas.config import Config, default_name, load_config
+from nightrec.schemas.config import Config, load_config
 from nightrec.schemas.errors import InputError, Stop
 from nightrec.terminal import logged
 
@@ -26,27 +26,39 @@ def night_dags(paths: list[Path] | None = None) -> list[DAG]:
     if paths is None:
         paths = [Path(path) for path in os.environ.get(CONFIGS, "").split(os.pathsep) if path]
     dags: dict[str, DAG] = {}
-    for path in dict.fromkeys(path.resolve() for path in paths):
-        dag = night_dag(path)
-        if dags.setdefault(dag.dag_id, dag) is not dag:
-            raise InputError(f"two configs are named `{dag.dag_id}`: give {path} a `name` of its own")
+    for number, path in enumerate(dict.fromkeys(path.resolve() for path in paths), start=1):
+        try:
+            config = load_config(path)
+            if config.name in dags:
+                raise InputError(f"two configs are named `{config.name}`: give {path} a `name` of its own")
+            dag = _night_dag(path, config)
+        except InputError as error:
+            dag = _failing_dag(f"unusable_config_{number}", error)
+        dags[dag.dag_id] = dag
     return list(dags.values())
 
 
-def night_dag(path: Path) -> DAG:
-    """A config that cannot be read gets a DAG that fails with the cause, and leaves the others running."""
-    try:
-        config = load_config(path)
-        name, schedule, zone = config.name, config.schedule, config.timezone
-        steps = plan(registry.chosen(config))
-    except InputError:
-        name, steps = default_name(path), []
-        schedule, zone = (Config.model_fields[key].default for key in ("schedule", "timezone"))
-    timetable = CronDataIntervalTimetable(schedule, zone)
+def _failing_dag(name: str, error: InputError) -> DAG:
+    """Raising while parsing would stop every other config's nights too."""
+
+    @task
+    def explain() -> None:
+        with _no_retry_on_stop():
+            raise error
+
     with DAG(
-        name,
+        name, schedule=CronDataIntervalTimetable("@daily", "UTC"), catchup=False, tags={"nightrec"}
+    ) as dag:
+        explain()
+    return dag
+
+
+def _night_dag(path: Path, config: Config) -> DAG:
+    steps = plan(registry.chosen(config))
+    with DAG(
+        config.name,
         description=f"Recommendations from {path}",
-        schedule=timetable,
+        schedule=CronDataIntervalTimetable(config.schedule, config.timezone),
         catchup=False,
         max_active_runs=1,
         tags={"nightrec"},

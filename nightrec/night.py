@@ -122,7 +122,10 @@ def _fingerprint(config: Config, models: list[str], files: Files) -> str:
 def _resumable(runs: Path, fingerprint: str) -> Path | None:
     """Not one that left a model out: a second try may give other tables, and those need their own run_id."""
     for path in sorted(runs.glob(f"*/{MANIFEST}"), reverse=True):
-        manifest = Run.open(path.parent).manifest
+        try:
+            manifest = Run.open(path.parent).manifest
+        except InputError:
+            continue
         if manifest.fingerprint == fingerprint and all(
             step.status == "done" for step in manifest.steps.values()
         ):

@@ -29,7 +29,7 @@ class Section(BaseModel):
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    return Path(info.context["folder"], path.expanduser()) if info.context else path
+    return Path(info.context["folder"], path) if info.context else path
 
 
 Location = Annotated[Path, AfterValidator(_beside_config)]
@@ -40,7 +40,7 @@ class Source(Section):
     """Where an input is, and how its columns map to ours."""
 
     path: Location
-    columns: dict[str, str] = {}
+    columns: dict[str, str | None] = {}
     where: str | None = None
 
     @model_validator(mode="before")
@@ -75,6 +75,10 @@ class Inputs(Section):
             known = INPUTS[name].columns
             if unknown := sorted(source.columns.keys() - known):
                 raise ValueError(f"{name}.columns has `{unknown[0]}`; its keys can be {', '.join(known)}")
+            if needed := [
+                column for column in INPUTS[name].required if not source.columns.get(column, column)
+            ]:
+                raise ValueError(f"{name}.columns cannot do without `{needed[0]}`")
         return self
 
 
@@ -106,7 +110,7 @@ class Config(Section):
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, zone: str) -> str:
-        if zone != "UTC" and zone not in available_timezones():
+        if zone != "UTC" and zone not in available_timezones() - {"Factory", "localtime"}:
             raise ValueError(f"`{zone}` is not a time zone's name, such as Europe/London")
         return zone
 
@@ -135,18 +139,28 @@ def validate(section: type[S], values: Any, label: str, folder: Path | None = No
         raise InputError(f"{label}: {'; '.join(faults)}") from None
 
 
-def default_name(path: Path) -> str:
+def _default_name(path: Path) -> str:
     """A config with no `name` takes its folder's."""
     folder = path.resolve().parent.name
     return "".join(c if c.isalnum() or c in "._-" else "_" for c in folder) or "nightrec"
 
 
+class _Loader(yaml.SafeLoader):
+    """PyYAML lets a second `exclusions:` replace the first without a word."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        if repeated := [key for key in keys if keys.count(key) > 1]:
+            raise ValueError(f"`{repeated[0]}` is given twice")
+        return super().construct_mapping(node, deep)
+
+
 def load_config(path: Path, output: Path | None = None) -> Config:
     try:
-        values = yaml.safe_load(path.read_bytes())
-    except (OSError, yaml.YAMLError) as error:
+        values = yaml.load(path.read_bytes(), _Loader)
+    except (OSError, ValueError, yaml.YAMLError) as error:
         raise InputError(f"cannot read the config {path}: {error}") from None
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold keys and values, `inputs` at the least")
-    values = {"name": default_name(path), **values, **({"output": output.resolve()} if output else {})}
+    values = {"name": _default_name(path), **values, **({"output": output.resolve()} if output else {})}
     return validate(Config, values, str(path), path.parent.resolve())

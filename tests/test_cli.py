@@ -49,7 +49,9 @@ def test_bad_input_exits_2_with_its_cause_and_publishes_nothing(tmp_path, events
     assert cause in result.output
 
 
-@pytest.mark.parametrize("text", [None, "", "inputs: [", "- a"])
+@pytest.mark.parametrize(
+    "text", [None, "", "inputs: [", "- a", "name: 2024-13-45", "inputs: {events: a, events: b}"]
+)
 def test_a_config_that_cannot_be_read_exits_2(tmp_path, text):
     if text is not None:
         (tmp_path / "shop.yaml").write_text(text)
@@ -108,6 +110,7 @@ def test_no_java_gets_one_line(tmp_path):
 
 @pytest.mark.parametrize("module", ["nightrec.cli", "nightrec.dag"])
 def test_help_and_dag_parsing_import_nothing_heavy(module):
-    script = f"import sys, {module}; sys.exit(str({{'torch', 'pyspark', 'great_expectations'}} & set(sys.modules)))"
+    heavy = {"torch", "pyspark", "great_expectations"}
+    script = f"import sys, {module}; sys.exit(str({heavy} & set(sys.modules)))"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stderr.splitlines()[-1] == "set()"

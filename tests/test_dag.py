@@ -2,9 +2,9 @@ import os
 from datetime import date, datetime
 
 import pytest
+from airflow.sdk.exceptions import AirflowFailException
 
 from nightrec.dag import night_dags, night_of
-from nightrec.schemas.errors import InputError
 from tests.shop import write_shop
 
 EVENTS = {"events": {"path": "not_needed_to_parse.csv"}}
@@ -37,9 +37,12 @@ def test_each_config_gets_a_dag_with_its_schedule_steps_and_models(tmp_path, mon
     assert (other.dag_id, "fit_lightgcn" in other.task_ids) == ("other", True)
 
 
-def test_two_configs_cannot_share_a_name(tmp_path):
-    with pytest.raises(InputError, match="two configs are named `shop`"):
-        night_dags([write_shop(tmp_path / name, EVENTS) for name in "ab"])
+def test_a_taken_name_or_a_bad_config_fails_alone(tmp_path):
+    configs = [write_shop(tmp_path / name, EVENTS) for name in "ab"] + [tmp_path / "gone.yaml"]
+    dags = night_dags(configs)
+    assert [dag.dag_id for dag in dags] == ["shop", "unusable_config_2", "unusable_config_3"]
+    with pytest.raises(AirflowFailException, match="two configs are named `shop`"):
+        dags[1].get_task("explain").python_callable()
 
 
 @pytest.mark.parametrize(

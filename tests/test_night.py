@@ -141,7 +141,9 @@ def test_a_model_that_hangs_is_stopped(tmp_path):
         take_step(next(step for step in plan(["mvef"]) if step.name == "fit_mvef"), run.folder)
 
 
-def test_a_tiny_log_with_no_holdout_still_publishes(tmp_path, caplog):
+def test_a_tiny_log_with_no_holdout_still_publishes(tmp_path, caplog, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("print('a library that talks')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     run = night(tmp_path, "user_id,item_id,timestamp\na,x,2024-03-31\nb,y,2024-03-31\n")
     assert lists(run) == {"a": ["y"], "b": ["x"]}
     assert "skipped" in run.result("fit_history")
@@ -152,7 +154,8 @@ def test_a_tiny_log_with_no_holdout_still_publishes(tmp_path, caplog):
 def test_training_needs_only_the_runs_folder_and_no_spark(run, tmp_path):
     moved = shutil.copytree(run.folder, tmp_path / "run", ignore=shutil.ignore_patterns("models", "clean"))
     script = (
-        "import runpy, sys; sys.modules.update(pyspark=None, airflow=None, great_expectations=None, duckdb=None);"
+        "import runpy, sys;"
+        "sys.modules.update(pyspark=None, airflow=None, great_expectations=None, duckdb=None);"
         "runpy.run_module('nightrec.jobs.fit', run_name='__main__')"
     )
     subprocess.run([sys.executable, "-c", script, moved, "mvef"], check=True)

@@ -57,7 +57,7 @@ def test_a_refused_night_and_a_bad_config_are_red(airflow, folder):
     refused = airflow.finished("refused", "scheduled")
     assert (refused["state"], states(airflow, refused)["check"]) == ("failed", "failed")
     assert not (folder / "b/out/latest").exists()
-    assert airflow.finished("mistyped", "scheduled")["state"] == "failed"
+    assert airflow.finished("unusable_config_4", "scheduled")["state"] == "failed"
     logs = "".join(path.read_text() for path in airflow.home.glob("logs/dag_id=*/**/*.log"))
     assert "rejected_share is 0.6" in logs
     assert "topk: unknown key" in logs
@@ -78,7 +78,7 @@ def test_everything_listens_on_loopback_and_the_password_is_private(airflow):
     assert airflow.home.stat().st_mode & 0o077 == 0
 
 
-def test_a_cluster_with_spark_s_settings_for_large_logs_gives_the_same_tables(tmp_path):
+def test_a_cluster_with_the_settings_for_large_logs_gives_the_same_tables(tmp_path):
     large = {
         "spark.sql.adaptive.enabled": True,
         "spark.sql.codegen.wholeStage": True,

@@ -13,6 +13,7 @@ from nightrec.jobs.sources import Files
 from nightrec.jobs.spark.matches import match_rates
 from nightrec.jobs.spark.read import NOTES, read, reading
 from nightrec.jobs.spark.session import session, store
+from nightrec.jobs.spark.values import HAS_A_COMMA
 from nightrec.schemas.config import Config
 from nightrec.schemas.errors import InputError
 from nightrec.schemas.inputs import USER_COLUMNS
@@ -55,7 +56,7 @@ def ingest(run: Run) -> Result:
             if name == "events":
                 rows = _complete(rows, config)
             tables[name], funnels[name] = _account(run, name, rows)
-        log.info(f"{name}: {funnels[name]}")
+        _report(name, funnels[name])
     if not funnels["events"].kept:
         raise InputError(f"inputs.events has no usable event up to {run.manifest.date}; {funnels['events']}")
     for name, rate in match_rates(tables, raw["events"], config).items():
@@ -65,6 +66,13 @@ def ingest(run: Run) -> Result:
         "inputs": {name: funnel.model_dump() for name, funnel in funnels.items()},
         "columns": {name: table.columns for name, table in tables.items()},
     }
+
+
+def _report(name: str, funnel: Funnel) -> None:
+    log.log(logging.WARNING if funnel.rejected else logging.INFO, f"{name}: {funnel}")
+    # Rejecting these would drop just the fractions, or just the thousands, and skew what is left.
+    if reason := next((reason for reason in funnel.rejected if reason.endswith(HAS_A_COMMA)), None):
+        raise InputError(f"inputs.{name}: {reason}, which can be read two ways. Write 1200.5, not 1.200,5")
 
 
 def _after(day: date, config: Config) -> Column:

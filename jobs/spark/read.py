@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
+from operator import and_
 from pathlib import Path
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from nightrec.jobs.spark import values
@@ -19,6 +20,10 @@ from nightrec.schemas.inputs import INPUTS
 
 NOTES = ("filtered", "rejected", "file", "row")
 """The columns that `read` adds to ours: the two kinds of reason, and where and what the row was."""
+USUAL_NAMES = {
+    "event": r"^(type|(event|action|behaviou?r|interaction)([ _]?(type|name|kind))?)$",
+    "timestamp": r"(time(stamp)?|date|_at|^ts|^day)$",
+}
 
 
 def read(spark: SparkSession, name: str, source: Source, files: list[Path]) -> DataFrame:
@@ -39,10 +44,12 @@ def reading(name: str) -> Iterator[None]:
     try:
         yield
     except (PySparkException, Py4JJavaError) as error:
-        cause = re.search(r"\[(FAILED_READ_FILE|[A-Z_]+(?=[\].].*SQLSTATE: (22|42))).*", str(error).strip())
+        # SQL states 22, 42 and P0 are bad data, bad SQL, and our own assertions.
+        cause = re.search(r"\[(FAILED_READ_FILE|[A-Z_]+(?=[\].].*SQLSTATE: (22|42|P0))).*", str(error))
         if not cause:
             raise
-        raise InputError(f"inputs.{name} cannot be read: {cause[0].split(' SQLSTATE')[0]}") from None
+        words = cause[0].partition("] ")[2].partition(" SQLSTATE")[0]
+        raise InputError(f"inputs.{name} cannot be read: {words}") from None
 
 
 def _columns(raw: DataFrame, name: str, source: Source, file: Path) -> dict[str, str]:
@@ -51,6 +58,8 @@ def _columns(raw: DataFrame, name: str, source: Source, file: Path) -> dict[str,
     found = {}
     for ours in INPUTS[name].columns:
         wanted = source.columns.get(ours, ours)
+        if wanted is None:
+            continue
         if column := theirs.get(wanted.strip().lower()):
             found[ours] = column
         elif ours in INPUTS[name].required or ours in source.columns:
@@ -58,9 +67,24 @@ def _columns(raw: DataFrame, name: str, source: Source, file: Path) -> dict[str,
                 f"inputs.{name}: {file} has no column `{wanted}`; its columns are {list(theirs.values())}. "
                 f"Name the right one with `columns: {{{ours}: ...}}`"
             )
-    if isinstance(source, Log) and source.event and "event" in found:
-        raise InputError(f"inputs.{name}: {file} has an event column, so remove `event: {source.event}`")
+    if isinstance(source, Log):
+        _refuse_doubt(raw.drop(*found.values()), found, source, file)
     return found
+
+
+def _refuse_doubt(unused: DataFrame, found: dict[str, str], source: Log, file: Path) -> None:
+    """Passing over a column would make every view a purchase, or let in the events after the date."""
+    if source.event and "event" in found:
+        raise InputError(f"inputs.events: {file} has an event column, so remove `event: {source.event}`")
+    settled = {*found, *source.columns, *(["event"] if source.event else [])}
+    for ours in sorted(USUAL_NAMES.keys() - settled):
+        for theirs, kind in unused.dtypes:
+            holds_times = ours == "timestamp" and kind.startswith(("date", "timestamp"))
+            if holds_times or re.search(USUAL_NAMES[ours], theirs.strip().lower()):
+                raise InputError(
+                    f"inputs.events: {file} has no `{ours}` column, but has `{theirs}`. Write "
+                    f"`columns: {{{ours}: {theirs}}}` to use it, or else `columns: {{{ours}: null}}`"
+                )
 
 
 def _mapped(raw: DataFrame, columns: dict[str, str], name: str, source: Source) -> DataFrame:
@@ -72,29 +96,55 @@ def _mapped(raw: DataFrame, columns: dict[str, str], name: str, source: Source) 
         kind = raw.schema[their].dataType
         present = values.present(quoted(their), kind)
         ours[our] = parse(quoted(their), kind)
-        faults.append(F.when(present & ours[our].isNull(), f"{our} is not {meaning}"))
+        faults.append(F.when(present & ours[our].isNull(), values.complaint(our, quoted(their), meaning)))
         if our not in INPUTS[name].may_be_empty:
             faults.append(F.when(~present, f"no {our}"))
-    filters = [F.when(F.coalesce(*map(values.text, cells)).isNull(), "empty row")]
+    names = [F.lower(values.text(quoted(their))) == their.lower() for their in columns.values()]
+    filters = [
+        F.when(F.coalesce(*map(values.text, cells)).isNull(), "empty row"),
+        F.when(reduce(and_, names), "repeated header"),
+    ]
     row = F.coalesce(F.col(MALFORMED), F.to_json(F.struct(*cells)))
     frame = raw.withColumns({f"_{our}": column for our, column in ours.items()} | {"_row": row})
     frame = frame.withColumns({"_filtered": F.coalesce(*filters), "_rejected": F.coalesce(*faults)})
     if source.where:
-        frame = _where(frame, source.where)
+        frame = _where(frame, source.where, _compared_as_numbers(raw, source.where))
     return frame.withColumn("_file", F.input_file_name()).select(
         *(F.col(f"_{column}").alias(column) for column in (*ours, *NOTES))
     )
 
 
-def _where(frame: DataFrame, condition: str) -> DataFrame:
+def _compared_as_numbers(raw: DataFrame, condition: str) -> list[str]:
+    """The text columns that Spark would cast to numbers. Only its plan for the condition can tell."""
+    plan = raw.select(F.expr(condition))._jdf.queryExecution().optimizedPlan().toString().splitlines()[0]
+    texts = [name for name, kind in raw.dtypes if kind == "string"]
+    column = rf"({'|'.join(map(re.escape, texts))})#\d+"
+    if pair := re.search(rf"\({column} [<>]=? {column}\)", plan):
+        raise InputError(
+            f"`where` would compare {pair[1]} and {pair[2]} as text, in which 10 is less than 9. "
+            f"Say what they are, as in CAST({pair[1]} AS DOUBLE)"
+        )
+    return sorted(set(re.findall(rf"\bcast\({column} as (?:bigint|double)\)", plan)))
+
+
+def _where(frame: DataFrame, condition: str, numbers: list[str]) -> DataFrame:
     """Spark compares text with 0 as a whole number, and so fails on 2.55. Read such columns as decimals."""
-    plan = frame.filter(condition)._jdf.queryExecution().analyzed().condition().toString()
-    unreadable: Column = F.col(MALFORMED).isNotNull()
-    for name, kind in frame.dtypes:
-        if kind == "string" and re.search(rf"cast\({re.escape(name)}#\d+ as (bigint|double)\)", plan):
-            number = quoted(name).try_cast("decimal(38, 12)")
-            fault = F.when(values.text(quoted(name)).isNotNull() & number.isNull(), f"{name} is not a number")
-            frame = frame.withColumns({name: number, "_rejected": F.coalesce("_rejected", fault)})
-            unreadable |= F.col("_rejected").eqNullSafe(f"{name} is not a number")
-    fails = ~F.coalesce(F.when(unreadable, True), F.expr(condition), F.lit(False))
-    return frame.withColumn("_filtered", F.coalesce("_filtered", F.when(fails, "fails `where`")))
+    parsed = {name: quoted(name).try_cast("decimal(38, 12)") for name in numbers}
+    faults = (
+        F.when(
+            values.text(quoted(name)).isNotNull() & number.isNull(),
+            values.complaint(name, quoted(name), "a number"),
+        )
+        for name, number in parsed.items()
+    )
+    frame = frame.withColumns({**parsed, "_doubt": F.coalesce(*faults, F.lit(None).cast("string"))})
+    # A row that cannot be judged is rejected, and so stored, rather than filtered.
+    passes = F.coalesce(
+        F.when(F.coalesce(MALFORMED, "_doubt").isNotNull(), True), F.expr(condition), F.lit(False)
+    )
+    return frame.withColumns(
+        {
+            "_filtered": F.coalesce("_filtered", F.when(~passes, "fails `where`")),
+            "_rejected": F.coalesce("_rejected", "_doubt"),
+        }
+    )

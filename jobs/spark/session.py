@@ -9,6 +9,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import DataFrame, SparkSession
 
 from nightrec.jobs.sources import Files
@@ -62,12 +63,17 @@ def session(config: Config, files: Files) -> SparkSession:
         **config.spark.conf,
         "spark.sql.session.timeZone": config.timezone,
     }
-    return (
-        SparkSession.builder.appName("nightrec")
-        .master(config.spark.master)
-        .config(map=settings)
-        .getOrCreate()
-    )
+    try:
+        return (
+            SparkSession.builder.appName("nightrec")
+            .master(config.spark.master)
+            .config(map=settings)
+            .getOrCreate()
+        )
+    except PySparkRuntimeError:
+        raise InputError(
+            "Spark did not start: check the `spark` settings, and that Java is 17 or later"
+        ) from None
 
 
 def literal(path: Path) -> str:

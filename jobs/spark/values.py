@@ -6,8 +6,9 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-# Spark's own cast also takes `now`, `2024` and `10:30`, and makes up the rest.
-ISO_TIME = r"^\d{4}-\d{1,2}-\d{1,2}([ T].*)?$"
+# Spark's own cast also takes `now`, `2024` and `10:30`, and makes up the rest. It puts BST in Bangladesh.
+ISO_TIME = r"^\d{4}-\d{1,2}-\d{1,2}([ T][\d:.]+ ?(Z|UTC|GMT|[+-][\d:]+)?)?$"
+HAS_A_COMMA = "is a number with a comma"
 FLOATS = (T.FloatType, T.DoubleType)
 
 
@@ -29,7 +30,11 @@ def identifier(column: Column, kind: T.DataType) -> Column:
         exact = F.abs(column) < (2**24 if isinstance(kind, T.FloatType) else 2**53)
         whole = column.try_cast("long")
         return F.when(exact, F.when(column == whole, whole.cast("string")).otherwise(text(column)))
-    return F.regexp_replace(text(column), r"^(-?(?:0|[1-9]\d*))\.0+$", "$1")
+    if not isinstance(kind, T.AtomicType):
+        return F.lit(None).cast("string")
+    cell = F.make_valid_utf8(text(column))
+    # Bytes that are not UTF-8 all become U+FFFD, which would merge different ids.
+    return F.when(~cell.contains("\ufffd"), F.regexp_replace(cell, r"^(-?(?:0|[1-9]\d*))\.0+$", "$1"))
 
 
 def event(column: Column, kind: T.DataType) -> Column:
@@ -53,6 +58,12 @@ def flag(column: Column, kind: T.DataType) -> Column:
     return identifier(column, kind).try_cast("boolean")
 
 
+def complaint(name: str, column: Column, meaning: str) -> Column:
+    """About a cell that could not be read."""
+    comma = column.cast("string").rlike(r"^[-+]?\d[\d.]*,[\d.,]*\d$")
+    return F.when(comma, f"{name} {HAS_A_COMMA}").otherwise(f"{name} is not {meaning}")
+
+
 Reader = Callable[[Column, T.DataType], Column]
 _READERS: dict[str, tuple[Reader, str]] = {
     "event": (event, "a name"),
@@ -64,4 +75,4 @@ _READERS: dict[str, tuple[Reader, str]] = {
 
 def reader(name: str) -> tuple[Reader, str]:
     """How to read this column of ours, and what its cells should be."""
-    return _READERS.get(name, (identifier, "an exact id"))
+    return _READERS.get(name, (identifier, "an exact id in UTF-8"))

@@ -79,7 +79,7 @@ def test_ids_stored_as_numbers_stay_exact(tmp_path):
         ("1000000000000000", "9007199254740993"),
         ("17850", "9007199254740992"),
     ]
-    assert run.funnels["events"].rejected == {"user_id is not an exact id": 1, "no user_id": 1}
+    assert run.funnels["events"].rejected == {"user_id is not an exact id in UTF-8": 1, "no user_id": 1}
 
 
 def test_each_file_of_a_folder_is_read_by_its_own_header(tmp_path):
@@ -96,6 +96,36 @@ def test_each_file_of_a_folder_is_read_by_its_own_header(tmp_path):
         ("c", "3", "view"),
         ("é", "x", "buy"),
     ]
+
+
+def test_a_glob_keeps_partitions_and_follows_links(tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "elsewhere" / "a.csv").write_text(LOG)
+    (tmp_path / "log" / "2024").mkdir(parents=True)
+    (tmp_path / "log" / "2024" / "event=view").symlink_to(tmp_path / "elsewhere")
+    for path in ("log/*/event=*/*.csv", "log"):
+        assert ingest(tmp_path, {"path": path}).target == "view"
+    (tmp_path / "log" / "b.csv").symlink_to(tmp_path / "nowhere")
+    with pytest.raises(InputError, match=r"b\.csv"):
+        ingest(tmp_path, {"path": "log"})
+
+
+@pytest.mark.parametrize("ends", [["\r\n"] * 3 + ["\n"] * 3, ["\n", "\r\n"] * 3, ["\r"] * 6])
+def test_joined_files_lose_no_row(tmp_path, ends):
+    lines = ["user_id,item_id", 'a,"x"', "", "user_id,item_id", "b,y", "c,z"]
+    run = ingest(tmp_path, "".join(line + end for line, end in zip(lines, ends, strict=True)))
+    assert rows(run.clean("events"), "user_id", "item_id") == [("a", "x"), ("b", "y"), ("c", "z")]
+    assert run.funnels["events"].filtered["repeated header"] == 1
+    assert not run.funnels["events"].rejected
+
+
+@pytest.mark.parametrize(
+    "where", ["n BETWEEN 0.1 AND 9", "n BETWEEN 0 AND 9", "CAST(n AS DOUBLE) < CAST(m AS DOUBLE)"]
+)
+def test_where_compares_numbers_in_text_as_numbers(tmp_path, where):
+    options = {"where": where, "columns": {"timestamp": None}}
+    run = ingest(tmp_path, ("user_id,item_id,n,m,birth_date\na,x,2.5,10,\nb,x,10,9,\n", options))
+    assert rows(run.clean("events"), "user_id") == [("a",)]
 
 
 def test_the_day_ends_in_the_configs_zone_however_times_are_stored(tmp_path):
@@ -160,8 +190,23 @@ def test_side_tables_show_their_match_rates(tmp_path, caplog):
         ((LOG, {"columns": {"timestamp": "when"}}), {}, {}, "no column `when`"),
         ("user_id,item_id,User_ID\na,x,b\n", {}, {}, "user_id"),
         ("user_id,item_id,event\n" + "".join(f"a,x,{n}\n" for n in range(51)), {}, {}, "over 50 event types"),
+        ('user_id,item_id,note\na,x,"open\nb,y,\nc,z,\n', {}, {}, "quote in .*events.csv.gz is left open"),
+        ('user_id,note,item_id\na,,x\nb,"open,y\nc,,z\n', {}, {}, "is left open"),
+        (LOG, {"forget": 'user_id\n"a\nb\n'}, {}, "is left open"),
+        ("user_id;item_id;value\na;x;1\nb;x;2,5\n", {}, {}, "value is a number with a comma"),
+        ("user_id,item_id,Event Type\na,x,view\n", {}, {"target": "buy"}, "columns: {event: Event Type}"),
+        ("user_id,item_id,created_at\na,x,2025-01-01\n", {}, {}, "columns: {timestamp: created_at}"),
+        (("user_id,item_id,m,n\na,x,10,9\n", {"where": "m > n"}), {}, {}, "compare m and n as text"),
+        (
+            pa.table({"user_id": [b"\xff\x01", b"a"], "item_id": ["x", None]}),
+            {},
+            {},
+            "user_id is not an exact id",
+        ),
+        (pa.table({"user_id": ["a"], "item_id": [["x", "y"]]}), {}, {}, "item_id is not an exact id"),
+        ("user_id,item_id,timestamp\na,x,2024-03-01 12:00:00 BST\n", {}, {}, "timestamp is not a time"),
     ],
-    ids=range(10),
+    ids=range(20),
 )
 def test_an_unusable_input_names_its_cause(tmp_path, events, side, settings, cause):
     with pytest.raises(InputError, match=cause):

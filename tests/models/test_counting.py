@@ -33,3 +33,11 @@ def test_history_puts_the_recent_first_and_offers_repeats_only_if_allowed():
     rows = [(0, 0, BUY, 30), (0, 1, BUY, 1), (0, 2, VIEW, 10)]
     assert first_list("history", rows, repeats=True) == [1, 2, 0, -1]
     assert first_list("history", rows) == [2, -1, -1, -1]
+
+
+def test_a_new_users_popular_list_is_the_one_for_unknown_visitors():
+    data = dataset([(1, 70, BUY, 0)], 2, 100)
+    model = create("popular", data)
+    model.fit(holdout([], data))
+    assert model.propose(np.arange(2), 4).items.tolist() == [[70, 0, 1, 2], [0, 1, 2, 3]]
+    assert model.overall(4).tolist() == [70, 0, 1, 2]
