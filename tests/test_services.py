@@ -79,11 +79,7 @@ def test_everything_listens_on_loopback_and_the_password_is_private(airflow):
 
 
 def test_a_cluster_with_the_settings_for_large_logs_gives_the_same_tables(tmp_path):
-    large = {
-        "spark.sql.adaptive.enabled": True,
-        "spark.sql.codegen.wholeStage": True,
-        "spark.sql.shuffle.partitions": 7,
-    }
+    large = {"spark.sql.adaptive.enabled": True, "spark.sql.shuffle.partitions": 7}
     for name, spark in {"local": {}, "cluster": {"master": "local-cluster[2,1,1024]", "conf": large}}.items():
         config = write_shop(
             tmp_path / name, {"events": random_log()}, target="buy", models=QUICK, spark=spark

@@ -12,7 +12,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from nightrec.jobs.spark import values
+from nightrec.jobs.spark import values, where
 from nightrec.jobs.spark.files import MALFORMED, open_files, quoted
 from nightrec.schemas.config import Log, Source
 from nightrec.schemas.errors import InputError
@@ -108,43 +108,7 @@ def _mapped(raw: DataFrame, columns: dict[str, str], name: str, source: Source) 
     frame = raw.withColumns({f"_{our}": column for our, column in ours.items()} | {"_row": row})
     frame = frame.withColumns({"_filtered": F.coalesce(*filters), "_rejected": F.coalesce(*faults)})
     if source.where:
-        frame = _where(frame, source.where, _compared_as_numbers(raw, source.where))
+        frame = where.judge(frame, source.where, where.compared_as_numbers(raw, source.where))
     return frame.withColumn("_file", F.input_file_name()).select(
         *(F.col(f"_{column}").alias(column) for column in (*ours, *NOTES))
-    )
-
-
-def _compared_as_numbers(raw: DataFrame, condition: str) -> list[str]:
-    """The text columns that Spark would cast to numbers. Only its plan for the condition can tell."""
-    plan = raw.select(F.expr(condition))._jdf.queryExecution().optimizedPlan().toString().splitlines()[0]
-    texts = [name for name, kind in raw.dtypes if kind == "string"]
-    column = rf"({'|'.join(map(re.escape, texts))})#\d+"
-    if pair := re.search(rf"\({column} [<>]=? {column}\)", plan):
-        raise InputError(
-            f"`where` would compare {pair[1]} and {pair[2]} as text, in which 10 is less than 9. "
-            f"Say what they are, as in CAST({pair[1]} AS DOUBLE)"
-        )
-    return sorted(set(re.findall(rf"\bcast\({column} as (?:bigint|double)\)", plan)))
-
-
-def _where(frame: DataFrame, condition: str, numbers: list[str]) -> DataFrame:
-    """Spark compares text with 0 as a whole number, and so fails on 2.55. Read such columns as decimals."""
-    parsed = {name: quoted(name).try_cast("decimal(38, 12)") for name in numbers}
-    faults = (
-        F.when(
-            values.text(quoted(name)).isNotNull() & number.isNull(),
-            values.complaint(name, quoted(name), "a number"),
-        )
-        for name, number in parsed.items()
-    )
-    frame = frame.withColumns({**parsed, "_doubt": F.coalesce(*faults, F.lit(None).cast("string"))})
-    # A row that cannot be judged is rejected, and so stored, rather than filtered.
-    passes = F.coalesce(
-        F.when(F.coalesce(MALFORMED, "_doubt").isNotNull(), True), F.expr(condition), F.lit(False)
-    )
-    return frame.withColumns(
-        {
-            "_filtered": F.coalesce("_filtered", F.when(~passes, "fails `where`")),
-            "_rejected": F.coalesce("_rejected", "_doubt"),
-        }
     )

@@ -20,7 +20,7 @@ from nightrec.schemas.errors import InputError
 warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
 logging.getLogger("py4j").setLevel(logging.WARNING)  # or Airflow shows its chatter in every task's log
 
-SMALL_INPUT_BYTES = 32 * 2**20
+TINY_INPUT_BYTES, SMALL_INPUT_BYTES = 2 * 2**20, 32 * 2**20
 
 ALWAYS = {
     "spark.ui.enabled": "false",
@@ -36,14 +36,14 @@ ALWAYS = {
 LOCAL = {"spark.driver.bindAddress": "127.0.0.1", "spark.driver.host": "127.0.0.1"}
 
 
-def _sized(small: bool) -> dict[str, str]:
+def _sized(size: int) -> dict[str, str]:
     """On a small input, planning and compiling cost more than they save."""
-    java = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC" if small else ""
+    small = size < SMALL_INPUT_BYTES
+    java = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC" if size < TINY_INPUT_BYTES else ""
     log4j = Path(__file__).with_name("log4j2.properties").resolve().as_uri()
     return {
         "spark.sql.shuffle.partitions": "2" if small else "200",
         "spark.sql.adaptive.enabled": str(not small),
-        "spark.sql.codegen.wholeStage": str(not small),
         "spark.driver.defaultJavaOptions": f"{java} -Dlog4j2.configurationFile={log4j}",
     }
 
@@ -59,7 +59,7 @@ def session(config: Config, files: Files) -> SparkSession:
     settings: dict[str, Any] = {
         **ALWAYS,
         **(LOCAL if config.spark.master.startswith("local") else {}),
-        **_sized(size < SMALL_INPUT_BYTES),
+        **_sized(size),
         **config.spark.conf,
         "spark.sql.session.timeZone": config.timezone,
     }

@@ -15,7 +15,7 @@ FLOATS = (T.FloatType, T.DoubleType)
 def text(column: Column) -> Column:
     """Null where the cell is blank."""
     cell = column.cast("string")
-    return F.when(cell.rlike(r"\S"), cell)
+    return F.when(F.btrim(cell, F.lit(" \t\r\n")) != "", cell)
 
 
 def present(column: Column, kind: T.DataType) -> Column:
@@ -32,9 +32,13 @@ def identifier(column: Column, kind: T.DataType) -> Column:
         return F.when(exact, F.when(column == whole, whole.cast("string")).otherwise(text(column)))
     if not isinstance(kind, T.AtomicType):
         return F.lit(None).cast("string")
-    cell = F.make_valid_utf8(text(column))
+    cell = column.cast("string")
     # Bytes that are not UTF-8 all become U+FFFD, which would merge different ids.
-    return F.when(~cell.contains("\ufffd"), F.regexp_replace(cell, r"^(-?(?:0|[1-9]\d*))\.0+$", "$1"))
+    return (
+        F.when(F.make_valid_utf8(cell).contains("\ufffd"), None)
+        .when(cell.contains(".0"), F.regexp_replace(cell, r"^(-?(?:0|[1-9]\d*))\.0+$", "$1"))
+        .otherwise(text(column))
+    )
 
 
 def event(column: Column, kind: T.DataType) -> Column:
