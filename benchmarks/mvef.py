@@ -62,7 +62,7 @@ def marks(run: Run, folder: Path, name: str, settings: dict[str, Any], event: st
     second.catch_up()
     wanted = truth(folder, whole)
     lists, _ = Source(second, Source.load(run, registry.FALLBACK, 2, whole).popular).lists(
-        wanted.users, HEADLINE_K
+        wanted.users, run.config.top_k
     )
     found = accuracy(lists.items, wanted, HEADLINE_K)
     return np.stack([found[f"hit_rate@{HEADLINE_K}"], found[HEADLINE]])

@@ -33,7 +33,7 @@ def measure(folder: Path, output: Path) -> dict[str, dict[str, str]]:
         if "skipped" in run.result(fit_step(name)):
             ndcg[name] = ""
             continue
-        lists, _ = Source.load(run, name, 2, data).lists(wanted.users, HEADLINE_K)
+        lists, _ = Source.load(run, name, 2, data).lists(wanted.users, run.config.top_k)
         ndcg[name] = f"{accuracy(lists.items, wanted, HEADLINE_K)[HEADLINE].mean():.4f}"
     return {
         "NDCG@10": ndcg | {"served": run.result("rank")["served"]},

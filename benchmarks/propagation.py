@@ -25,7 +25,7 @@ def main(folder: Path) -> None:
     table = model.table.detach().requires_grad_()
     csr, _ = model.view.normalised(hidden=torch.arange(0))
     coo = torch.sparse_coo_tensor(
-        torch.stack([model.view.rows, csr.columns]), csr.values, (len(table),) * 2
+        torch.stack([model.view.rows, csr.columns]), csr.values, (len(table),) * 2, check_invariants=True
     ).coalesce()
 
     def seconds(layers: Callable[[], torch.Tensor]) -> float:

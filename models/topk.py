@@ -29,7 +29,7 @@ class Scores(NamedTuple):
 
 
 def top_k(score: Callable[[Indices], Scores], users: Indices, k: int, eligibility: Eligibility) -> Lists:
-    """Only finite scores rank. Ties fall by index, and indices are a seeded shuffle of the ids."""
+    """Only finite scores rank. Ties depend on nothing but indices, which are a seeded shuffle of the ids."""
     lists = Lists(np.full((len(users), k), NO_ITEM), np.full((len(users), k), -np.inf, dtype=np.float32))
     size = max(MIN_BLOCK_USERS, BLOCK_CELLS // max(len(eligibility.available), 1))
     for rows in blocks(np.arange(len(users)), size):
