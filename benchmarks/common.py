@@ -12,10 +12,14 @@ import pyarrow.parquet as pq
 
 from nightrec.jobs.datasets import item_indices
 from nightrec.jobs.publish import LEDGER
-from nightrec.jobs.run import Run
+from nightrec.jobs.run import Run, fit_step
 from nightrec.jobs.storage import read_record
 from nightrec.models.data import Dataset
 from nightrec.models.metrics import Holdout
+from nightrec.models.registry import FALLBACK
+from nightrec.night import open_run, take_step
+from nightrec.plan import plan
+from nightrec.schemas.config import load_config
 from nightrec.schemas.records import Ledger
 
 RESULTS = Path(__file__).with_name("results")
@@ -26,6 +30,17 @@ def command(config: Path, output: Path, *options: str) -> Run:
     arguments = ["run", str(config), "--output", str(output), *options]
     subprocess.run([sys.executable, "-m", "nightrec", *arguments], check=True)
     return live_run(output)
+
+
+def prepare(folder: Path, model: str) -> Run:
+    """A night's steps up to this model's training, and the fallback that tops its lists up."""
+    config = load_config(folder / "nightrec.yaml", RESULTS / "prepared" / folder.name)
+    run = open_run(config, models=[model])
+    for step in plan([FALLBACK]):
+        take_step(step, run)
+        if step.name == fit_step(FALLBACK):
+            break
+    return Run.open(run)
 
 
 def live_run(output: Path) -> Run:

@@ -7,14 +7,14 @@ import sys
 from pathlib import Path
 
 from nightrec.jobs import child, storage
-from nightrec.jobs.datasets import load_dataset, load_holdouts
+from nightrec.jobs.datasets import load_for_training, load_holdouts
 from nightrec.jobs.run import Result, Run
 from nightrec.models import registry
 from nightrec.models.trainer import best_device
 
 
 def fit(run: Run, name: str) -> Result:
-    earlier, whole = load_dataset(run, 1), load_dataset(run, 2)
+    earlier, whole = load_for_training(run, 1, name), load_for_training(run, 2, name)
     if reason := registry.model_type(name).unsuited(whole):
         return {"skipped": reason}
     first = registry.create(name, run.config, earlier)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from nightrec.jobs.expect import database, enforce, measure
 from nightrec.jobs.run import Result, Run
-from nightrec.schemas.inputs import ITEM_PLACES, USER_PLACES
+from nightrec.schemas.inputs import ITEM_PLACES, USER_PLACES, Place
 from nightrec.schemas.suites import tables_suite
 from nightrec.schemas.tables import TABLES
 
@@ -66,10 +66,9 @@ SELECT
 def gate(run: Run) -> Result:
     columns, config = run.result("ingest")["columns"], run.config
 
-    def ids(places: Iterable[str]) -> str:
-        parts = (place.split(".") for place in places)
+    def ids(places: Iterable[Place]) -> str:
         return " UNION ".join(
-            f"SELECT DISTINCT {column} AS id FROM {name}" for name, column in parts if name in columns
+            f"SELECT DISTINCT {column} AS id FROM {name}" for name, column in places if name in columns
         )
 
     stock = "available" in columns.get("items", ())

@@ -54,8 +54,14 @@ class Run:
     def rejected(self, name: str) -> Path:
         return self.folder / "rejected" / name
 
+    def attributes(self, side: str) -> Path:
+        return self.folder / "attributes" / side
+
     def cut(self, cut: int, name: str) -> Path:
         return self.folder / f"cut{cut}" / name
+
+    def walks(self, cut: int, model: str, graph: str) -> Path:
+        return self.cut(cut, "walks") / model / graph
 
     @property
     def holdout(self) -> Path:

@@ -1,6 +1,7 @@
 """The interface that every model keeps."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar, Generic, Self, TypeVar
 
@@ -9,10 +10,11 @@ from torch import nn
 
 from nightrec.models.carry import carry
 from nightrec.models.data import Dataset, Floats, Indices
-from nightrec.models.metrics import HEADLINE, HEADLINE_K, Holdout, accuracy
+from nightrec.models.metrics import HEADLINE_K, Holdout, headline
 from nightrec.models.progress import Progress, silent
 from nightrec.models.topk import Lists
 from nightrec.schemas.config import Section
+from nightrec.schemas.walks import WalkSettings
 
 S = TypeVar("S", bound=Section)
 
@@ -21,8 +23,8 @@ class Model(nn.Module, ABC, Generic[S]):
     """A recommender for one cut. All that it learns is in its parameters and buffers."""
 
     Settings: ClassVar[type[Section]]
-    graphs: ClassVar[frozenset[str]] = frozenset({"interactions"})
-    """The graphs that it reads. A night builds only those that some model names."""
+    graphs: ClassVar[frozenset[str]] = frozenset()
+    """The graphs that it reads, beside the interactions. A night builds only those that some model names."""
 
     def __init__(self, settings: S, data: Dataset, seed: int) -> None:
         super().__init__()
@@ -32,6 +34,11 @@ class Model(nn.Module, ABC, Generic[S]):
     def unsuited(cls, data: Dataset) -> str | None:
         """Why this model has nothing to offer on these inputs, if so."""
         return None
+
+    @classmethod
+    def corpora(cls, settings: S) -> Mapping[str, WalkSettings]:
+        """How to walk each graph that it wants a corpus of."""
+        return {}
 
     @abstractmethod
     def fit(self, teachers: Holdout, progress: Progress = silent) -> None:
@@ -51,8 +58,7 @@ class Model(nn.Module, ABC, Generic[S]):
 
     def quality(self, holdout: Holdout) -> float:
         """The headline metric of its own lists."""
-        lists = self.propose(holdout.users, HEADLINE_K)
-        return float(accuracy(lists.items, holdout, HEADLINE_K)[HEADLINE].mean())
+        return headline(self.propose(holdout.users, HEADLINE_K).items, holdout)
 
     def inherit(self, earlier: Self) -> None:
         """Start from a model of another cut, whose users, items and event types may differ."""

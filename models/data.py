@@ -1,7 +1,7 @@
 """What a model is given: one cut of the history, as dense indices."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 Indices = NDArray[np.int64]
 Floats = NDArray[np.float32]
 Mask = NDArray[np.bool_]
+SIDES = "user", "item"
 
 
 class Vocabulary(NamedTuple):
@@ -21,6 +22,7 @@ class Vocabulary(NamedTuple):
     user: pa.Array
     item: pa.Array
     event: pa.Array
+    attribute: pa.Array
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,13 @@ class Pairs(NamedTuple):
     of_interaction: Indices
 
 
+class Corpus(NamedTuple):
+    """Walks, end to end. Walk w is nodes[bounds[w]:bounds[w + 1]]."""
+
+    bounds: Indices
+    nodes: NDArray[np.int32]
+
+
 @dataclass(frozen=True)
 class Eligibility:
     """Which items a user may be offered: the one definition, for retrieval and evaluation alike."""
@@ -65,6 +74,10 @@ class Dataset:
     """The index of the event to predict."""
     eligibility: Eligibility
     horizon_days: int
+    graphs: Mapping[str, csr_array] = field(default_factory=dict)
+    """For training: those that the model names, and that have an edge. A name starts with its rows' kind."""
+    corpora: Mapping[str, Corpus] = field(default_factory=dict)
+    """For training: the model's walks on those graphs."""
 
     @property
     def n_users(self) -> int:

@@ -11,8 +11,8 @@ class _LogSumExpOfDots(torch.autograd.Function):
     """(queries @ keys.T).logsumexp(1), with one queries × keys array where autograd makes six."""
 
     @staticmethod
-    def forward(ctx: Any, queries: Tensor, keys: Tensor) -> Tensor:
-        dots = queries @ keys.T
+    def forward(ctx: Any, queries: Tensor, keys: Tensor, offsets: Tensor | None) -> Tensor:
+        dots = queries @ keys.T if offsets is None else torch.addmm(offsets, queries, keys.T)
         peak = dots.amax(1)
         powers = dots.sub_(peak[:, None]).exp_()
         total = powers.sum(1)
@@ -20,17 +20,24 @@ class _LogSumExpOfDots(torch.autograd.Function):
         return peak + total.log()
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
         queries, keys, powers, total = ctx.saved_tensors
         scale = (gradient / total)[:, None]
-        return scale * (powers @ keys), powers.T @ (scale * queries)
+        return scale * (powers @ keys), powers.T @ (scale * queries), None
 
 
-def sampled_softmax(positives: Tensor, queries: Tensor, query_rows: Tensor, negatives: Tensor) -> Tensor:
+def sampled_softmax(
+    positives: Tensor, queries: Tensor, query_rows: Tensor, negatives: Tensor, offsets: Tensor | None = None
+) -> Tensor:
     """The mean of -log(e^s / (e^s + Σ e^(q·n))). A query's sum serves all of its positives."""
-    return bpr(positives, _LogSumExpOfDots.apply(queries, negatives).index_select(0, query_rows))
+    return bpr(positives, _LogSumExpOfDots.apply(queries, negatives, offsets).index_select(0, query_rows))
 
 
 def bpr(positives: Tensor, negatives: Tensor) -> Tensor:
     """The mean of -log σ(positive - negative)."""
     return softplus(negatives - positives).mean()
+
+
+def logistic(positives: Tensor, negatives: Tensor) -> Tensor:
+    """The mean of -log σ(positive) - Σ log σ(-negative), over a positive's negatives."""
+    return (softplus(-positives).sum() + softplus(negatives).sum()) / len(positives)

@@ -67,6 +67,10 @@ def accuracy(items: Indices, holdout: Holdout, k: int) -> dict[str, PerUser]:
     }
 
 
+def headline(items: Indices, holdout: Holdout) -> float:
+    return float(accuracy(items, holdout, HEADLINE_K)[HEADLINE].mean())
+
+
 class Estimate(NamedTuple):
     value: float
     low: float

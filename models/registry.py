@@ -1,10 +1,12 @@
 """The models by name. One is imported only when asked for, so that listing them costs nothing."""
 
+from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from nightrec.schemas.config import Config, Section, validate
 from nightrec.schemas.errors import InputError
+from nightrec.schemas.walks import WalkSettings
 
 if TYPE_CHECKING:
     from nightrec.models.base import Model
@@ -16,6 +18,8 @@ MODELS = {
     "history": "nightrec.models.history:History",
     "mvef": "nightrec.models.mvef:Mvef",
     "lightgcn": "nightrec.models.lightgcn:LightGcn",
+    "mnher": "nightrec.models.mnher:Mnher",
+    "sage_cnn": "nightrec.models.sage_cnn.model:SageCnn",
 }
 FALLBACK = "popular"
 """Always fitted: it tops up every other model's lists."""
@@ -29,6 +33,10 @@ def model_type(name: str) -> "type[Model[Any]]":
 def settings_of(name: str, config: Config) -> Section:
     given = config.models.get(name)
     return validate(model_type(name).Settings, given if isinstance(given, dict) else {}, f"models.{name}")
+
+
+def corpora(name: str, config: Config) -> Mapping[str, WalkSettings]:
+    return model_type(name).corpora(settings_of(name, config))
 
 
 def create(name: str, config: Config, data: "Dataset") -> "Model[Any]":

@@ -40,3 +40,24 @@ class Positives:
         return torch.searchsorted(self._bounds, spots * (self._bounds[-1] / self.batch_size)).clamp_(
             max=len(self._bounds) - 1
         )
+
+
+class Negatives:
+    """Items for a whole batch to share. None is ever rejected, so no user can hold a draw up."""
+
+    def __init__(self, data: Dataset, count: int, power: float, device: torch.device) -> None:
+        """An item's chance follows its number of users to this power."""
+        self._count, self._even = min(count, data.n_items), not power
+        appeal = (1.0 + np.bincount(data.pairs.item, minlength=data.n_items)) ** power
+        self._chances = torch.tensor(appeal * self._count / appeal.sum(), device=device).clamp(max=1)
+
+    def draw(self, random: torch.Generator) -> tuple[Tensor, Tensor | None]:
+        """The items, and what to add to their scores so that they stand for an even draw."""
+        n = len(self._chances)
+        if self._even:
+            return torch.randperm(n, generator=random, device=random.device)[: self._count], None
+        # Systematic sampling: each item has exactly its chance, and the draw is never empty.
+        order = torch.randperm(n, generator=random, device=random.device)
+        marks = self._chances[order].cumsum(0) + torch.rand((), generator=random, device=random.device)
+        items = order[marks.floor().diff(prepend=marks.new_zeros(1)) > 0]
+        return items, (self._count / n / self._chances[items]).log().float()

@@ -58,6 +58,10 @@ class TrainedModel(Model[S]):
         """For the optimiser. A model may give some parameters a rate of their own."""
         return [{"params": self.parameters()}]
 
+    def reading(self, teachers: Holdout) -> float:
+        """What decides when training stops."""
+        return self.quality(teachers)
+
     def fit(self, teachers: Holdout, progress: Progress = silent) -> None:
         """Keep the state that the teachers liked best or, with no teachers, the last."""
         teachers = teachers.sample(MOST_TEACHERS)
@@ -67,7 +71,7 @@ class TrainedModel(Model[S]):
             if not teachers:
                 progress(done, self.settings.max_steps, "")
                 continue
-            quality = self.quality(teachers)
+            quality = self.reading(teachers)
             progress(done, self.settings.max_steps, f"teachers' {HEADLINE} {quality:.4f}")
             stale = 0 if quality > best * 1.005 else stale + 1
             if quality >= best:

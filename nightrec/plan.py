@@ -30,7 +30,7 @@ def plan(models: list[str], publish: bool = True) -> list[Step]:
         Step(
             fit_step(name),
             "nightrec.jobs.child:fit_in_child",
-            ("graphs",),
+            ("walks",),
             (name,),
             name != registry.FALLBACK,
         )
@@ -40,6 +40,7 @@ def plan(models: list[str], publish: bool = True) -> list[Step]:
         Step("ingest", "nightrec.jobs.spark.ingest:ingest"),
         Step("check", "nightrec.jobs.check:check", ("ingest",)),
         Step("graphs", "nightrec.jobs.spark.graphs:build_graphs", ("check",)),
+        Step("walks", "nightrec.jobs.spark.walks:write_walks", ("graphs",)),
         *fits,
         Step("rank", "nightrec.jobs.rank:rank", tuple(step.name for step in fits)),
         Step("gate", "nightrec.jobs.gate:gate", ("rank",)),

@@ -53,10 +53,15 @@ class Log(Source):
     event: EventName | None = None
 
 
+class Described(Source):
+    attributes: list[str] | None = None
+    """The columns to use as attributes. Left out, all the others."""
+
+
 class Inputs(Section):
     events: Log
-    items: Source | None = None
-    users: Source | None = None
+    items: Described | None = None
+    users: Described | None = None
     social: Source | None = None
     triples: Source | None = None
     links: Literal["same_ids"] | Source | None = Field(None, union_mode="left_to_right")
@@ -87,6 +92,13 @@ class Spark(Section):
     conf: dict[str, str | bool] = {}
 
 
+class Graphs(Section):
+    neighbours: int = Field(25, ge=1, le=1000)
+    """The most that a node keeps, in a graph of users or of items."""
+    hub_cap: int = Field(1000, ge=2)
+    """The most members that an item, user or tag leads on to, when nodes are linked through it."""
+
+
 class Gate(Section):
     max_rejected_share: float = Field(0.5, ge=0, le=1)
 
@@ -104,6 +116,7 @@ class Config(Section):
     output: Location = Field(Path("out"), validate_default=True)
     models: dict[str, StrictBool | dict[str, Any]] = {}
     fit_timeout_minutes: float = Field(240, gt=0)
+    graphs: Graphs = Graphs()
     gate: Gate = Gate()
     spark: Spark = Spark()
 

@@ -16,7 +16,7 @@ class Input(NamedTuple):
 
 INPUTS = {
     "events": Input(("user_id", "item_id"), ("event", "timestamp", "value"), may_be_empty=("value",)),
-    "items": Input(("item_id",), ("available",), may_be_empty=("available",)),
+    "items": Input(("item_id",), ("title", "available"), may_be_empty=("title", "available")),
     "users": Input(("user_id",)),
     "social": Input(("user_id", "friend_id")),
     "triples": Input(("head", "relation", "tail")),
@@ -26,6 +26,9 @@ INPUTS = {
 }
 USER_COLUMNS = ("user_id", "friend_id")
 
-# Where the known users and the catalogue come from, as table.column.
-USER_PLACES = ("events.user_id", "users.user_id", "social.user_id", "social.friend_id")
-ITEM_PLACES = ("events.item_id", "items.item_id")
+Place = tuple[str, str]
+"""A table and one of its columns."""
+# Where the known users, the catalogue and the attributes come from.
+USER_PLACES = [("events", "user_id"), ("users", "user_id"), ("social", "user_id"), ("social", "friend_id")]
+ITEM_PLACES = [("events", "item_id"), ("items", "item_id")]
+ATTRIBUTE_PLACES = [("user_attributes", "attribute_id"), ("item_attributes", "attribute_id")]

@@ -17,7 +17,10 @@ from nightrec.schemas.config import load_config
 from nightrec.schemas.tables import TABLES
 
 D = date(2024, 3, 31)
-QUICK = {name: {"max_steps": 20, "dimensions": 16, "catch_up_passes": 2} for name in ("mvef", "lightgcn")}
+QUICK = {
+    name: {"max_steps": 20, "dimensions": 16, "catch_up_passes": 2}
+    for name in ("mvef", "lightgcn", "mnher", "sage_cnn")
+}
 
 
 def write_shop(folder, inputs, **settings):

@@ -23,13 +23,14 @@ def test_each_config_gets_a_dag_with_its_schedule_steps_and_models(tmp_path, mon
         "30 4 * * *",
         "Asia/Tokyo",
     )
-    fits = ["fit_popular", "fit_history", "fit_mvef"]
+    fits = ["fit_popular", "fit_history", "fit_mvef", "fit_mnher", "fit_sage_cnn"]
     assert {task.task_id: task.upstream_task_ids for task in shop.tasks} == {
         "open": set(),
         "ingest": {"open"},
         "check": {"ingest"},
         "graphs": {"check"},
-        **{fit: {"graphs"} for fit in fits},
+        "walks": {"graphs"},
+        **{fit: {"walks"} for fit in fits},
         "rank": set(fits),
         "gate": {"rank"},
         "publish": {"gate"},

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
+from nightrec.models.registry import MODELS
 from nightrec.night import run_night, take_step
 from nightrec.plan import plan
 from nightrec.schemas.config import load_config
@@ -28,8 +29,8 @@ ODD_USERS = pd.DataFrame(
 ).assign(timestamp=pd.Timestamp("2024-03-02", tz="UTC"))
 LOG = pd.concat([random_log(), ODD_USERS], ignore_index=True)
 SIDE = {
-    "items": "item_id,available\ni0,false\ni7,true\nunsold,true\n",
-    "users": "user_id\nu1\nnewcomer\ngone\n",
+    "items": "item_id,available,kind\ni0,false,a\ni7,true,a\ni8,,b\nunsold,true,b\n",
+    "users": "user_id,town\nu1,x\nnewcomer,x\ngone,x\n",
     "social": "user_id,friend_id\nu1,friend\n",
     "exclusions": "user_id,item_id\n,i1\nnewcomer,i2\nu1,i6\n",
     "forget": "user_id\ngone\n",
@@ -72,7 +73,7 @@ def test_the_tables_have_their_schemas_and_the_teachers_favourite_is_served(run)
     metrics = pd.read_parquet(run.table("metrics")).query("metric == 'ndcg@10' and segment == 'all'")
     marks = metrics.pivot(index="model", columns="split", values="value")
     served = marks.teachers.drop("nightrec").idxmax()
-    assert set(marks.index) == {"popular", "history", "mvef", "lightgcn", "nightrec"}
+    assert set(marks.index) == {*MODELS, "nightrec"}
     assert marks.judges["nightrec"] == marks.judges[served] > 0
     assert {source for (source,) in rows(run.table("recommendations"), "source")} == {served, "popular"}
 
@@ -136,7 +137,7 @@ def test_a_model_that_hangs_is_stopped(tmp_path):
     config = write_shop(
         tmp_path, {"events": "user_id,item_id\na,x\n"}, models=models, fit_timeout_minutes=0.02
     )
-    run = run_until("graphs", config, models=["mvef"])
+    run = run_until("walks", config, models=["mvef"])
     with pytest.raises(StepFailed, match="ran past fit_timeout_minutes"):
         take_step(next(step for step in plan(["mvef"]) if step.name == "fit_mvef"), run.folder)
 
@@ -147,16 +148,19 @@ def test_a_tiny_log_with_no_holdout_still_publishes(tmp_path, caplog, monkeypatc
     run = night(tmp_path, "user_id,item_id,timestamp\na,x,2024-03-31\nb,y,2024-03-31\n")
     assert lists(run) == {"a": ["y"], "b": ["x"]}
     assert "skipped" in run.result("fit_history")
+    assert "no two users or items share" in run.result("fit_mnher")["skipped"]
+    assert "no two users or items share" in run.result("fit_sage_cnn")["skipped"]
     assert all(step.status == "done" for step in run.manifest.steps.values())
     assert "no teachers" in caplog.text
 
 
-def test_training_needs_only_the_runs_folder_and_no_spark(run, tmp_path):
+@pytest.mark.parametrize("name", ["mvef", "mnher"])
+def test_training_needs_only_the_runs_folder_and_no_spark(run, tmp_path, name):
     moved = shutil.copytree(run.folder, tmp_path / "run", ignore=shutil.ignore_patterns("models", "clean"))
     script = (
         "import runpy, sys;"
         "sys.modules.update(pyspark=None, airflow=None, great_expectations=None, duckdb=None);"
         "runpy.run_module('nightrec.jobs.fit', run_name='__main__')"
     )
-    subprocess.run([sys.executable, "-c", script, moved, "mvef"], check=True)
-    assert (moved / "models/mvef/cut2.safetensors").read_bytes() == run.model("mvef", 2).read_bytes()
+    subprocess.run([sys.executable, "-c", script, moved, name], check=True)
+    assert (moved / "models" / name / "cut2.safetensors").read_bytes() == run.model(name, 2).read_bytes()

@@ -24,7 +24,11 @@ def airflow(folder):
     configs = [
         generate_shop(folder / "demo", n_users=400),
         write_shop(
-            folder / "a", log, name="diverging", target="buy", models={**diverging, "lightgcn": False}
+            folder / "a",
+            log,
+            name="diverging",
+            target="buy",
+            models={**dict.fromkeys(QUICK, False), **diverging},
         ),
         write_shop(folder / "b", {"events": "user_id,item_id\na,x\n,x\n,y\n"}, name="refused"),
         write_shop(folder / "mistyped", log, topk=5),
@@ -84,5 +88,5 @@ def test_a_cluster_with_the_settings_for_large_logs_gives_the_same_tables(tmp_pa
         config = write_shop(
             tmp_path / name, {"events": random_log()}, target="buy", models=QUICK, spark=spark
         )
-        command(config, tmp_path / name / "out", "--models", "mvef")
+        command(config, tmp_path / name / "out", "--models", "mnher")
     assert published(tmp_path / "local/out") == published(tmp_path / "cluster/out")

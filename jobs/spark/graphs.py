@@ -1,37 +1,24 @@
-"""Index each cut's ids, and build its graphs and its rules of eligibility."""
+"""Build each cut's graphs and its rules of eligibility."""
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
+from typing import NamedTuple
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from nightrec.jobs.run import Result, Run
-from nightrec.jobs.spark.cuts import PAIR, Cut, is_teacher, split
-from nightrec.jobs.spark.matches import ids
+from nightrec.jobs.spark.attributes import attributes
+from nightrec.jobs.spark.cuts import PAIR, is_teacher, split
+from nightrec.jobs.spark.homogeneous import befriend, project
+from nightrec.jobs.spark.indexing import IndexedCut, index
 from nightrec.jobs.spark.session import load, session, store
-from nightrec.schemas.inputs import ITEM_PLACES, USER_PLACES
+from nightrec.models.data import SIDES
 
 log = logging.getLogger(__name__)
 
 MICROSECONDS_A_DAY = 86_400 * 10**6
-
-
-@dataclass(frozen=True)
-class IndexedCut:
-    """What a graph is built from. It holds nothing from after the cut."""
-
-    tables: dict[str, DataFrame]
-    end: int | None
-    indices: dict[str, DataFrame]
-
-    def indexed(self, frame: DataFrame, *kinds: str) -> DataFrame:
-        """Add `user` for `user_id`, and so on. Rows with an id from outside the cut drop out."""
-        for kind in kinds:
-            frame = frame.join(self.indices[kind], f"{kind}_id", "inner")
-        return frame
 
 
 def interactions(cut: IndexedCut) -> DataFrame:
@@ -48,62 +35,68 @@ def interactions(cut: IndexedCut) -> DataFrame:
     return cut.indexed(edges, "user", "item", "event").select("user", "item", "event", "weight", "age")
 
 
-GRAPHS: dict[str, Callable[[IndexedCut], DataFrame]] = {"interactions": interactions}
+def projection(side: str, hub: str, cut: IndexedCut) -> DataFrame:
+    """Users by the items that they share, or items by the users. A pair counts by its strongest day."""
+    pairs = cut.tables["interactions"].groupBy(side, hub).agg(F.max("weight"))
+    return project(pairs.toDF("node", "hub", "weight"), cut.sizes[side], cut.config.graphs, cut.config.seed)
+
+
+def friends(cut: IndexedCut) -> DataFrame:
+    social = cut.indexed(cut.tables["social"], "user").select("user", "friend_id").toDF("node", "user_id")
+    pairs = cut.indexed(social, "user").select("node", F.col("user").alias("neighbour"))
+    return befriend(pairs, cut.config.graphs, cut.config.seed)
+
+
+def described(side: str, cut: IndexedCut) -> DataFrame:
+    """From users or items to their attributes."""
+    edges = cut.indexed(
+        cut.tables[f"{side}_attributes"].withColumnRenamed("id", f"{side}_id"), side, "attribute"
+    )
+    return edges.select(F.col(side).alias("node"), F.col("attribute").alias("neighbour"), "weight", "kind")
+
+
+def shared_tags(cut: IndexedCut) -> DataFrame:
+    tags = described("item", cut).filter(F.col("kind") == "tag").select("node", "neighbour", "weight")
+    return project(tags.toDF("node", "hub", "weight"), cut.sizes["item"], cut.config.graphs, cut.config.seed)
+
+
+class Graph(NamedTuple):
+    source: str
+    """The table that it is built from. Without that table, there is no such graph."""
+    build: Callable[[IndexedCut], DataFrame]
+
+
+GRAPHS = {
+    "user_projection": Graph("events", partial(projection, "user", "item")),
+    "item_projection": Graph("events", partial(projection, "item", "user")),
+    "user_friends": Graph("social", friends),
+    "item_tags": Graph("item_attributes", shared_tags),
+    "user_attributes": Graph("user_attributes", partial(described, "user")),
+    "item_attributes": Graph("item_attributes", partial(described, "item")),
+}
 
 
 def build_graphs(run: Run) -> Result:
     spark = session(run.config, run.manifest.files)
     tables = {name: load(spark, run.clean(name)) for name in run.manifest.files}
+    wanted = {name: GRAPHS[name] for name in run.manifest.graphs}
+    for side in SIDES:
+        name = f"{side}_attributes"
+        if f"{side}s" in tables and any(graph.source == name for graph in wanted.values()):
+            tables[name] = store(attributes(tables[f"{side}s"], side), run.attributes(side))
+    built = {name: graph for name, graph in wanted.items() if graph.source in tables}
     cuts, holdout, summary = split(tables["events"], run.target, run.config)
     log.info(f"holdout: {summary}")
-    for number, cut in cuts.items():
-        indexed = _index(run, number, cut, tables)
-        store(_blocked(run, indexed), run.cut(number, "blocked"))
-        for graph in run.manifest.graphs:
-            store(GRAPHS[graph](indexed), run.cut(number, graph))
+    for number, whole in cuts.items():
+        cut = index(run, number, whole, tables)
+        store(_blocked(run, cut), run.cut(number, "blocked"))
+        cut.tables["interactions"] = store(interactions(cut), run.cut(number, "interactions"))
+        for name, graph in built.items():
+            store(graph.build(cut), run.cut(number, name))
         if number == 1:
-            store(
-                indexed.indexed(holdout, "user").select("user", "item_id", is_teacher().alias("teacher")),
-                run.holdout,
-            )
-    return {"holdout": summary}
-
-
-def _index(run: Run, number: int, cut: Cut, tables: dict[str, DataFrame]) -> IndexedCut:
-    tables = {**tables, "events": cut.events}
-    # Users go in the tables' order. Items are shuffled, so that ties owe nothing to how ids were given out.
-    vocabularies = {
-        "user": (ids(tables, USER_PLACES).distinct(), F.col("id")),
-        "item": (_catalogue(tables), F.xxhash64(F.lit(run.config.seed), "id")),
-        "event": (ids(tables, ["events.event"]).distinct(), F.col("id")),
-    }
-    indices = {
-        kind: _number(frame, order, run.cut(number, f"{kind}s")).toDF(f"{kind}_id", kind)
-        for kind, (frame, order) in vocabularies.items()
-    }
-    return IndexedCut(tables, cut.end, indices)
-
-
-def _number(vocabulary: DataFrame, order: Column, path: Path) -> DataFrame:
-    """An id's index is its row in one sorted file."""
-    stored = store(vocabulary.repartition(1).sortWithinPartitions(order, "id"), path)
-    return stored.select("id", "_metadata.row_index")
-
-
-def _catalogue(tables: dict[str, DataFrame]) -> DataFrame:
-    """Every item, and whether anyone may be offered it."""
-    items = ids(tables, ITEM_PLACES).withColumns({"listed": F.lit(True), "available": F.lit(True)})
-    withdrawn = []
-    if "items" in tables and "available" in tables["items"].columns:
-        withdrawn.append(tables["items"].filter(~F.col("available")))
-    if "exclusions" in tables:
-        withdrawn.append(tables["exclusions"].filter(F.col("user_id").isNull()))
-    for frame in withdrawn:
-        items = items.union(frame.select("item_id", F.lit(False), F.lit(False)))
-    verdicts = items.groupBy("id").agg(
-        F.bool_or("listed").alias("listed"), F.bool_and("available").alias("available")
-    )
-    return verdicts.filter("listed").select("id", "available")
+            held = cut.indexed(holdout, "user").select("user", "item_id", is_teacher().alias("teacher"))
+            store(held, run.holdout)
+    return {"holdout": summary, "graphs": list(built)}
 
 
 def _blocked(run: Run, cut: IndexedCut) -> DataFrame:

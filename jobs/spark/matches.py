@@ -9,32 +9,31 @@ from pyspark.sql import functions as F
 
 from nightrec.schemas.config import Config
 from nightrec.schemas.errors import InputError
-from nightrec.schemas.inputs import ITEM_PLACES
+from nightrec.schemas.inputs import ITEM_PLACES, Place
 
 log = logging.getLogger(__name__)
 
 MAY_MATCH_NOTHING = ("exclusions", "forget")
 
 
-def ids(tables: dict[str, DataFrame], places: Iterable[str]) -> DataFrame:
-    """The values at each `table.column` that exists, as the column `id`."""
-    parts = (place.split(".") for place in places)
-    frames = [tables[name].select(F.col(column).alias("id")) for name, column in parts if name in tables]
+def ids(tables: dict[str, DataFrame], places: Iterable[Place]) -> DataFrame:
+    """The values at each place that exists, as the column `id`."""
+    frames = [tables[name].select(F.col(column).alias("id")) for name, column in places if name in tables]
     return reduce(DataFrame.union, frames).dropna()
 
 
 def match_rates(tables: dict[str, DataFrame], whole_log: DataFrame, config: Config) -> dict[str, float]:
-    users, catalogue = ["events.user_id"], list(ITEM_PLACES)
-    entities = catalogue if config.inputs.links == "same_ids" else ["links.entity"]
+    users, catalogue = [("events", "user_id")], ITEM_PLACES
+    entities = catalogue if config.inputs.links == "same_ids" else [("links", "entity")]
     # For each table: the ids that it holds, and where they should be found.
     keys = {
-        "items": [(["items.item_id"], ["events.item_id"])],
-        "users": [(["users.user_id"], users)],
-        "social": [(["social.user_id", "social.friend_id"], users)],
-        "links": [(["links.item_id"], catalogue)],
-        "triples": [(["triples.head", "triples.tail"], entities)],
-        "exclusions": [(["exclusions.user_id"], users), (["exclusions.item_id"], catalogue)],
-        "forget": [(["forget.user_id"], ["whole_log.user_id"])],
+        "items": [([("items", "item_id")], [("events", "item_id")])],
+        "users": [([("users", "user_id")], users)],
+        "social": [([("social", "user_id"), ("social", "friend_id")], users)],
+        "links": [([("links", "item_id")], catalogue)],
+        "triples": [([("triples", "head"), ("triples", "tail")], entities)],
+        "exclusions": [([("exclusions", "user_id")], users), ([("exclusions", "item_id")], catalogue)],
+        "forget": [([("forget", "user_id")], [("whole_log", "user_id")])],
     }
     frames = {**tables, "whole_log": whole_log}
     sides = [

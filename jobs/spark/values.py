@@ -62,6 +62,26 @@ def flag(column: Column, kind: T.DataType) -> Column:
     return identifier(column, kind).try_cast("boolean")
 
 
+def title(column: Column, kind: T.DataType) -> Column:
+    """A stray byte in a title is no reason to lose the row."""
+    return text(F.make_valid_utf8(column.cast("string")))
+
+
+def cell(name: str, value: Column, listed: bool) -> Column:
+    """An attribute's raw value. Letter case and padding do not count."""
+    return F.struct(
+        F.lit(name).alias("name"), F.lower(F.trim(value)).alias("value"), F.lit(listed).alias("listed")
+    )
+
+
+def cells(name: str, column: Column, kind: T.DataType) -> Column:
+    """One for a plain column, and one for each entry of a list."""
+    if not isinstance(kind, T.ArrayType):
+        return F.array(cell(name, identifier(column, kind), listed=False))
+    entries = F.transform(column, lambda entry: cell(name, identifier(entry, kind.elementType), listed=True))
+    return F.coalesce(entries, F.array())
+
+
 def complaint(name: str, column: Column, meaning: str) -> Column:
     """About a cell that could not be read."""
     comma = column.cast("string").rlike(r"^[-+]?\d[\d.]*,[\d.,]*\d$")
@@ -73,6 +93,7 @@ _READERS: dict[str, tuple[Reader, str]] = {
     "event": (event, "a name"),
     "timestamp": (timestamp, "a time such as 2024-06-16 08:26:00"),
     "value": (number, "a number"),
+    "title": (title, "text"),
     "available": (flag, "true or false"),
 }
 

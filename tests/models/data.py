@@ -2,27 +2,47 @@
 
 import numpy as np
 import pyarrow as pa
+from scipy.sparse import csr_array
 
 from nightrec.models import registry
 from nightrec.models.data import Dataset, Eligibility, Interactions, Vocabulary, pair_matrix
+from nightrec.models.kernels.neighbours import best_neighbours
 from nightrec.models.metrics import Holdout
+from nightrec.models.walking import walked
 
 BUY, CART, VIEW = range(3)
 
 
-def dataset(rows, n_users, n_items, n_events=3, repeats=False, unavailable=(), excluded=()):
+def normalised(rows):
+    rows = csr_array(rows, dtype=np.float32)
+    return csr_array(rows / np.sqrt(rows.power(2).sum(axis=1)).clip(1e-9)[:, None])
+
+
+def projected(unit_rows, k=25):
+    node, neighbour, weight = best_neighbours(unit_rows, unit_rows.T.tocsr(), k, 0)
+    # No two weights are equal, so a node's order of neighbours does not depend on their indices.
+    weight *= 1 + 0.01 * np.random.default_rng(0).random(len(weight))
+    return csr_array((weight, (node, neighbour)), (unit_rows.shape[0],) * 2)
+
+
+def dataset(rows, n_users, n_items, n_events=3, repeats=False, unavailable=(), excluded=(), n_attributes=0):
     """From rows of (user, item, event, age)."""
     user, item, event, age = np.array(rows).T
     user, item, event = (column.astype(np.int64) for column in (user, item, event))
     done = [] if repeats else list(zip(user[event == BUY], item[event == BUY], strict=True))
     blocked = np.array([*done, *excluded], dtype=np.int64).reshape(-1, 2)
-    sizes = {"u": n_users, "i": n_items, "e": n_events}
+    sizes = {"u": n_users, "i": n_items, "e": n_events, "a": n_attributes}
+    owned = normalised(pair_matrix(user, item, (n_users, n_items)))
+    graphs = {"user_projection": projected(owned), "item_projection": projected(normalised(owned.T > 0))}
     return Dataset(
-        Vocabulary(*(pa.array([f"{kind}{n}" for n in range(size)]) for kind, size in sizes.items())),
+        Vocabulary(
+            *(pa.array([f"{kind}{n}" for n in range(size)], "string") for kind, size in sizes.items())
+        ),
         Interactions(user, item, event, np.ones(len(user), np.float32), age.astype(np.float32)),
         BUY,
         Eligibility(~np.isin(np.arange(n_items), unavailable), pair_matrix(*blocked.T, (n_users, n_items))),
         horizon_days=7,
+        graphs={name: graph for name, graph in graphs.items() if graph.nnz},
     )
 
 
@@ -47,4 +67,5 @@ def planted(**options):
 
 def create(name, data, seed=0, **settings):
     kind = registry.model_type(name)
-    return kind(kind.Settings(**settings), data, seed)
+    settings = kind.Settings(**settings)
+    return kind(settings, walked(data, kind.corpora(settings), seed), seed)

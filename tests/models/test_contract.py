@@ -20,6 +20,8 @@ CONTRACT = {
     "history": ({}, 0.99),
     "mvef": (QUICK, 0.9),
     "lightgcn": (QUICK, 0.9),
+    "mnher": (QUICK, 0.6),
+    "sage_cnn": (QUICK, 0.6),
 }
 pytestmark = pytest.mark.parametrize("name", MODELS)
 DATA, TEACHERS, JUDGES = planted()
@@ -91,7 +93,7 @@ def test_takes_no_users_and_no_pairs(name):
 def test_inherits_by_id(name):
     """The later cut has every vocabulary in reverse."""
     events, (available, blocked) = DATA.interactions, vars(DATA.eligibility).values()
-    last_user, last_item, last_event = (len(ids) - 1 for ids in DATA.ids)
+    last_user, last_item, last_event, _ = (len(ids) - 1 for ids in DATA.ids)
     flipped = last_user - events.user, last_item - events.item, last_event - events.event
     later = replace(
         DATA,
@@ -99,6 +101,7 @@ def test_inherits_by_id(name):
         interactions=Interactions(*flipped, events.weight, events.age),
         target=last_event - BUY,
         eligibility=Eligibility(available[::-1], blocked[::-1, ::-1]),
+        graphs={name: graph[::-1, ::-1] for name, graph in DATA.graphs.items()},
     )
     passes = {"catch_up_passes": 0} if "catch_up_passes" in CONTRACT[name][0] else {}
     heir = create(name, later, **CONTRACT[name][0] | passes)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from nightrec.models.sampling import Positives
+from nightrec.models.losses import sampled_softmax
+from nightrec.models.sampling import Negatives, Positives
 from nightrec.models.trainer import Diverged
 from tests.models.data import BUY, VIEW, create, dataset, planted
 
@@ -38,7 +39,7 @@ def test_newer_events_are_drawn_more_often():
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
-@pytest.mark.parametrize("name", ["mvef", "lightgcn"])
+@pytest.mark.parametrize("name", ["mvef", "lightgcn", "mnher", "sage_cnn"])
 def test_a_model_trained_on_the_card_scores_the_same_on_the_cpu(name, tmp_path, monkeypatch):
     on_card = create(name, DATA, max_steps=60)
     on_card.fit(TEACHERS)
@@ -50,3 +51,23 @@ def test_a_model_trained_on_the_card_scores_the_same_on_the_cpu(name, tmp_path, 
     pairs = DATA.interactions.user, DATA.interactions.item
     assert (on_card.device.type, on_cpu.device.type) == ("cuda", "cpu")
     np.testing.assert_allclose(on_card.score(*pairs), on_cpu.score(*pairs), atol=1e-3)
+
+
+def test_popular_negatives_stand_for_an_even_draw():
+    """However likely an item is, its weight in the softmax's sum comes to count / n_items on average."""
+    rows = [(user, item, BUY, 0) for item in range(12) for user in range(1 + item**2)]
+    negatives = Negatives(dataset(rows, 122, 12), 6, 1.0, torch.device("cpu"))
+    random, times, weight = torch.Generator().manual_seed(0), torch.zeros(12), torch.zeros(12)
+    for items, offsets in (negatives.draw(random) for _ in range(20_000)):
+        times[items] += 1
+        weight[items] += offsets.exp()
+    assert times[11] == 20_000 > 20 * times[0]
+    np.testing.assert_allclose(weight / 20_000, 0.5, rtol=0.12)
+    queries, keys, offsets = (
+        torch.randn(*shape, generator=random).double() for shape in ((3, 4), (5, 4), (5,))
+    )
+    liked, rows = torch.zeros(3).double(), torch.arange(3)
+    due = (1 + (queries @ keys.T + offsets).exp().sum(1)).log().mean()
+    torch.testing.assert_close(sampled_softmax(liked, queries, rows, keys, offsets), due)
+    inputs = queries.requires_grad_(), keys.requires_grad_()
+    assert torch.autograd.gradcheck(lambda q, k: sampled_softmax(liked, q, rows, k, offsets), inputs)

@@ -1,0 +1,25 @@
+"""Other projects' code, to be timed beside ours. Each script runs in an environment of its own."""
+
+import json
+import subprocess
+import venv
+from pathlib import Path
+from typing import Any
+
+from benchmarks.common import RESULTS
+
+PACKAGES = {"pecanpy_walks": ["pecanpy==2.0.9"], "gensim_skipgram": ["gensim==4.4.0"]}
+
+
+def peer(script: str, **arguments: object) -> Any:
+    """Install it if need be, and run it. Arguments and result travel as JSON."""
+    home = RESULTS / "peers" / script
+    if not (home / "installed").exists():
+        venv.create(home, with_pip=True)
+        subprocess.run([home / "bin" / "pip", "install", "--quiet", *PACKAGES[script]], check=True)
+        (home / "installed").touch()
+    command = [str(home / "bin" / "python"), str(Path(__file__).with_name(f"{script}.py"))]
+    given = json.dumps(arguments, default=str)
+    return json.loads(
+        subprocess.run(command, input=given, text=True, stdout=subprocess.PIPE, check=True).stdout
+    )

@@ -1,0 +1,71 @@
+"""Turn the cells of the `users` and `items` tables into attributes: tags, bins of numbers, and words.
+
+A column's kind follows from its values and not its type, so that text and Parquet give the same attributes.
+"""
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from nightrec.jobs.spark import values
+
+BINS = 10
+NUMERIC_SHARE = 0.9
+"""Of a column's cells. The rest, such as `unknown`, stay tags."""
+TEXT_SHARE = 0.5
+"""A column with more distinct values than this share of its cells is free text."""
+WORD = r"\p{IsHan}|[\p{L}\p{M}\p{N}&&[^\p{IsHan}]]+"
+DECIMAL_COMMA = r"^(-?\d+),(\d{1,2}|\d{4,})$"
+
+
+def attributes(table: DataFrame, side: str) -> DataFrame:
+    """(id, attribute_id, kind, weight) for what two or more ids have. Weights are TF-IDF."""
+    found = F.col("attributes")
+    if "title" in table.columns:
+        found = F.array_append(found, values.cell("title", F.col("title"), listed=False))
+    cells = table.select(F.col(f"{side}_id").alias("id"), F.inline(found)).dropna().distinct()
+    tokens = _tokens(cells).select("id", "name", F.inline("tokens"))
+    name = F.concat(F.lit(f"{side}."), "name", "value").alias("attribute_id")
+    holders = F.count("*").over(Window.partitionBy("attribute_id"))
+    rarity = F.log1p(table.select(f"{side}_id").distinct().count() / F.col("holders"))
+    return (
+        tokens.groupBy("id", name, "kind")
+        .count()
+        .withColumn("holders", holders)
+        .filter(F.col("holders") > 1)
+        .select("id", "attribute_id", "kind", ((1 + F.log("count")) * rarity).cast("float").alias("weight"))
+    )
+
+
+def _tokens(cells: DataFrame) -> DataFrame:
+    value, number, listed = F.col("value"), F.col("number"), F.col("listed")
+    cells = cells.withColumn("number", F.when(~listed, _number(value)))
+    varied = F.count_distinct("value")
+    columns = cells.groupBy("name").agg(
+        ((F.count("number") >= NUMERIC_SHARE * F.count("*")) & (varied > BINS)).alias("numeric"),
+        F.bool_and(number == F.round(number)).alias("whole"),
+        ((varied > TEXT_SHARE * F.count("*")) & ~F.bool_or(listed)).alias("text"),
+    )
+    place = F.percent_rank().over(Window.partitionBy("name", number.isNull()).orderBy(number))
+    tag = _token("tag", "=", value)
+    band = _token("bin", "#", F.least(F.floor(place * BINS), F.lit(BINS - 1)).cast("string"))
+    words = F.transform(F.regexp_extract_all(value, F.lit(WORD), 0), lambda word: _token("word", "~", word))
+    binned = F.col("numeric") & number.isNotNull()
+    return cells.join(F.broadcast(columns), "name", "inner").withColumn(
+        "tokens",
+        # A whole number may be a quantity or a code, such as an age or a brand. It is read both ways.
+        F.when(binned & F.col("whole"), F.array(tag, band))
+        .when(binned, F.array(band))
+        .when((F.col("name") == "title") | (F.col("text") & number.isNull() & ~F.col("numeric")), words)
+        .otherwise(F.array(tag)),
+    )
+
+
+def _number(value: Column) -> Column:
+    """A time counts as a number of days."""
+    days = F.unix_seconds(values.timestamp(F.upper(value), T.StringType())) / 86_400
+    return F.coalesce(values.number(F.regexp_replace(value, DECIMAL_COMMA, "$1.$2"), T.StringType()), days)
+
+
+def _token(kind: str, mark: str, value: Column) -> Column:
+    return F.struct(F.lit(kind).alias("kind"), F.concat(F.lit(mark), value).alias("value"))

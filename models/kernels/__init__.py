@@ -1,0 +1,1 @@
+"""Hot loops, compiled by numba. Spark's workers import these, so none of them imports torch."""

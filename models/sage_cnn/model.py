@@ -1,0 +1,195 @@
+"""A GraphSAGE encoder for each side. Their dot product retrieves, and the CNN orders its best finds."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import torch
+from pydantic import Field, model_validator
+from scipy.sparse import csr_array
+from torch import Tensor, nn
+
+from nightrec.models.data import SIDES, Dataset, Eligibility, Floats, Indices, blocks, pair_matrix
+from nightrec.models.embedding import EmbeddingModel, EmbeddingSettings, dots
+from nightrec.models.losses import logistic
+from nightrec.models.metrics import HEADLINE_K, Holdout, headline
+from nightrec.models.propagation import Adjacency
+from nightrec.models.sage_cnn.encoder import Aggregator, Encoder, Neighbourhoods
+from nightrec.models.sage_cnn.head import Head
+from nightrec.models.sage_cnn.unsupervised import SHORT_WALKS, ShortWalks, walk_loss
+from nightrec.models.topk import NO_ITEM, Lists, Scores, top_k
+from nightrec.schemas.walks import WalkSettings
+
+WEIGHT_RATE = 0.01
+"""Of the learning rate, for the encoders. Every node moves when their weights do."""
+HEAD_RATE = 0.03
+HEAD_BLOCK = 1024
+
+
+class SageCnnSettings(EmbeddingSettings):
+    learning_rate: float = Field(0.015, gt=0)
+    popular_negatives: float = Field(0.75, ge=0, le=1)
+    dimensions: int = Field(128, ge=2)
+    attributes: bool = True
+    aggregator: Aggregator = "mean"
+    samples: int = Field(5, ge=1, le=100)
+    """Neighbours that a layer reads, for each node."""
+    walk_weight: float = Field(0.003, ge=0)
+    """Of GraphSAGE's unsupervised loss."""
+    side: int = Field(16, ge=1, le=128)
+    """t: the CNN reads a t × t outer product."""
+    blocks: int = Field(3, ge=0, le=5)
+    """With 0, the head is an MLP."""
+    shortlist: int = Field(20, ge=0, le=1000)
+    """The top of each list that the CNN orders."""
+    head_positives: int = Field(128, ge=1)
+    """Drawn at each step: the CNN's budget does not grow with the log."""
+    head_negatives: int = Field(4, ge=1)
+    head_weight: float = Field(0.003, ge=0)
+
+    @model_validator(mode="after")
+    def _room_to_pool(self) -> Self:
+        if self.side < 2**self.blocks:
+            raise ValueError(f"{self.blocks} blocks need a `side` of {2**self.blocks} or more")
+        return self
+
+
+class SageCnn(EmbeddingModel[SageCnnSettings]):
+    Settings = SageCnnSettings
+    graphs = frozenset({"user_projection", "item_projection", "user_attributes", "item_attributes"})
+    guess_temperature = 0.25
+
+    def __init__(self, settings: SageCnnSettings, data: Dataset, seed: int) -> None:
+        super().__init__(settings, data, seed)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self.attribute_table = nn.Parameter(0.1 * torch.randn(len(data.ids.attribute), self.width))
+            self.encoders = nn.ModuleList(Encoder(self.width, settings.aggregator) for _ in SIDES)
+            self.head = Head(self.width, settings.side, settings.blocks)
+        self.to(self.device)
+
+    @classmethod
+    def corpora(cls, settings: SageCnnSettings) -> Mapping[str, WalkSettings]:
+        return {f"{side}_projection": SHORT_WALKS for side in SIDES}
+
+    @classmethod
+    def unsuited(cls, data: Dataset) -> str | None:
+        return None if data.graphs else "no two users or items share an event or an attribute"
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        shares = {"encoders": WEIGHT_RATE, "head": HEAD_RATE}
+        return [
+            {"params": [parameter], "lr": self.settings.learning_rate * shares.get(name.partition(".")[0], 1)}
+            for name, parameter in self.named_parameters()
+        ]
+
+    @cached_property
+    def neighbourhoods(self) -> list[Neighbourhoods]:
+        graphs = (
+            self.data.graphs.get(f"{side}_projection", csr_array((n, n)))
+            for side, n in zip(SIDES, (self.data.n_users, self.data.n_items), strict=True)
+        )
+        return [Neighbourhoods(graph, self.settings.samples, self.device) for graph in graphs]
+
+    @cached_property
+    def described(self) -> dict[str, Adjacency]:
+        """Each node's attributes, as a row of length 1."""
+        found = {}
+        for side in SIDES:
+            if self.settings.attributes and (rows := self.data.graphs.get(f"{side}_attributes")) is not None:
+                lengths = np.sqrt(rows.power(2).sum(axis=1)).repeat(np.diff(rows.indptr))
+                arrays = rows.indptr, rows.indices, rows.data / lengths
+                found[side] = Adjacency(*(torch.tensor(each, device=self.device) for each in arrays))
+        return found
+
+    def encode(self, random: torch.Generator | None = None) -> Tensor:
+        parts = []
+        for side, encoder, graph in zip(SIDES, self.encoders, self.neighbourhoods, strict=True):
+            features: Tensor = self.get_parameter(f"{side}_table")
+            if side in self.described:
+                features = features + self.described[side].times(self.attribute_table)
+            parts.append(encoder(features, graph, random))
+        return torch.cat(parts)
+
+    def loss(self, random: torch.Generator) -> Tensor:
+        vectors, drawn = self.scaled(self.encode(random), self.nodes), self.positives.draw(random)
+        users, items = vectors.split([self.data.n_users, self.data.n_items])
+        loss = self.interaction_loss(drawn, lambda nodes: vectors.index_select(0, nodes), random)
+        for side, z in zip(SIDES, (users, items), strict=True):
+            if walks := self.walks.get(f"{side}_projection"):
+                loss = loss + self.settings.walk_weight * walk_loss(z, *walks.draw(random), self.temperature)
+        if self.settings.shortlist:
+            loss = loss + self.settings.head_weight * self.head_loss(users, items, drawn, random)
+        return loss
+
+    @cached_property
+    def walks(self) -> dict[str, ShortWalks]:
+        graphs = self.data.graphs
+        return {
+            name: ShortWalks(graphs[name], corpus, self.device) for name, corpus in self.data.corpora.items()
+        }
+
+    @cached_property
+    def unseen(self) -> Eligibility:
+        shape, pairs = (self.data.n_users, self.data.n_items), self.data.pairs
+        return Eligibility(self.data.eligibility.available, pair_matrix(pairs.user, pairs.item, shape))
+
+    def head_loss(self, users: Tensor, items: Tensor, drawn: Tensor, random: torch.Generator) -> Tensor:
+        """Cross-entropy, on such pairs as the CNN will be shown: those that the dot product puts on top."""
+        how = self.settings
+        drawn = drawn[torch.randint(len(drawn), [how.head_positives], generator=random, device=self.device)]
+        user, liked = self.positives.users[drawn], self.positives.items[drawn]
+        with torch.no_grad():
+            rivals = top_k(
+                lambda block: Scores(users[block] @ items.T), user.cpu().numpy(), how.shortlist, self.unseen
+            )
+            score, band = dots(users, user, items, liked), self.put(rivals.scores)
+            near_top = score >= band[:, -1]
+        places = torch.randint(
+            how.shortlist, [len(user), how.head_negatives], generator=random, device=self.device
+        )
+        shown = torch.cat([liked[:, None], self.put(rivals.items).gather(1, places)], dim=1)
+        rows, columns = (near_top[:, None] & (shown != NO_ITEM)).nonzero().T
+        if not len(rows):
+            return users.new_zeros(())
+        logits = self.head(
+            users.index_select(0, user[rows]), items.index_select(0, shown[rows, columns]), random
+        )
+        # A shift for each user changes no order. Left to learn it, the CNN would add more noise than sense.
+        logits = logits - band.mean(1)[rows] - math.log(how.head_negatives)
+        return logistic(logits[columns == 0], logits[columns > 0])
+
+    def reading(self, teachers: Holdout) -> float:
+        """By the dot product alone. The CNN would cost more than the steps between two readings."""
+        return headline(super().propose(teachers.users, HEADLINE_K).items, teachers)
+
+    def propose(self, users: Indices, k: int) -> Lists:
+        """The CNN moves items between the top places. The scores stay put, and so on one scale."""
+        n = self.settings.shortlist
+        items, scores = super().propose(users, max(k, n))
+        rows, places = np.nonzero(items[:, :n] != NO_ITEM)
+        logits = np.full((len(users), n), -np.inf)
+        logits[rows, places] = self.logits(users[rows], items[rows, places])
+        items[:, :n] = np.take_along_axis(items, np.argsort(-logits, kind="stable"), axis=1)
+        return Lists(items[:, :k], scores[:, :k])
+
+    def score(self, users: Indices, items: Indices) -> Floats:
+        """Outside a user's shortlist, the dot product stands in."""
+        scores = super().score(users, items)
+        distinct, rows = np.unique(users, return_inverse=True)
+        top = self.propose(distinct, max(self.settings.shortlist, 1))
+        for place in range(top.items.shape[1]):
+            here = top.items[rows, place] == items
+            scores[here] = top.scores[rows[here], place]
+        return scores
+
+    @torch.no_grad()
+    def logits(self, users: Indices, items: Indices) -> Floats:
+        logits = np.empty(len(users), dtype=np.float32)
+        for rows in blocks(np.arange(len(users)), HEAD_BLOCK):
+            logits[rows] = self.head(
+                self.queries(users[rows]), self.item_vectors[self.put(items[rows])]
+            ).cpu()
+        return logits

@@ -1,0 +1,79 @@
+"""From the cells of a side table to attributes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from nightrec.jobs.spark.attributes import attributes
+from nightrec.jobs.spark.session import load, session
+from nightrec.schemas.errors import InputError
+from tests.shop import run_until, write_shop
+
+N = np.arange(40)
+ITEMS = pd.DataFrame(
+    {
+        "item_id": [f"i{n}" for n in N],
+        "title": [f"{'Red' if n % 2 else 'Blue, blue'} kettle 水壶 no{n}" for n in N],
+        "brand": np.where(N < 30, "Acme", None),
+        "price": np.where(N < 39, N * 1.25 + 0.5, np.nan),
+        "year": 1990 + N // 2,
+        "size": N % 3,
+        "added": pd.Timestamp("2020-01-01") + pd.to_timedelta(N, "D"),
+        "sku": [f"x{n}" for n in N],
+    }
+)
+
+
+def found(folder, items, **options):
+    run = run_until(
+        "ingest", write_shop(folder, {"events": "user_id,item_id\na,i0\n", "items": (items, options)})
+    )
+    table = load(session(run.config, run.manifest.files), run.clean("items"))
+    return {(row.id, row.attribute_id): row.weight for row in attributes(table, "item").collect()}
+
+
+def of(item, weights):
+    return {name.removeprefix("item."): weight for (each, name), weight in weights.items() if each == item}
+
+
+@pytest.fixture(scope="module")
+def clean(tmp_path_factory):
+    return found(tmp_path_factory.mktemp("clean"), ITEMS)
+
+
+def test_cells_become_tags_bins_and_words_weighted_by_rarity(clean):
+    holders = {"title~kettle": 40, "title~水": 40, "title~壶": 40, "brand=acme": 30, "size=0": 14}
+    holders |= {"price#0": 4, "year#0": 4, "year=1990": 2, "added#0": 4}
+    due = {name: np.log1p(40 / count) for name, count in holders.items()}
+    assert of("i0", clean) == pytest.approx(due | {"title~blue": (1 + np.log(2)) * np.log1p(2)})
+    assert {name for name in of("i39", clean) if "title" not in name} == {
+        "size=0",
+        "year#9",
+        "year=2009",
+        "added#9",
+    }
+
+
+def test_a_spreadsheets_export_gives_the_same_attributes(clean, tmp_path):
+    saved = ITEMS.assign(
+        brand=np.where(N % 2, ITEMS.brand.str.upper() + " ", ITEMS.brand), size=ITEMS["size"] * 1.0
+    )
+    saved = saved.rename(columns=str.title).sample(frac=1, random_state=0).reset_index(drop=True)
+    text = saved.assign(
+        Price=saved.Price.map(lambda price: "" if np.isnan(price) else f"{price}".replace(".", ","))
+    )
+    assert found(tmp_path, text.to_csv(sep=";")) == clean
+
+
+def test_lists_are_tags_and_columns_can_be_chosen(tmp_path):
+    items = ITEMS[:3].assign(
+        tags=[["Hip Hop", "jazz", "jazz"], ["hip hop", None], None], sizes=[[1, 2], [], [2]]
+    )
+    assert found(tmp_path / "a", items, attributes=["Tags", "sizes"], columns={"title": None}).keys() == {
+        ("i0", "item.tags=hip hop"),
+        ("i1", "item.tags=hip hop"),
+        ("i0", "item.sizes=2"),
+        ("i2", "item.sizes=2"),
+    }
+    with pytest.raises(InputError, match="attributes names `colour`"):
+        found(tmp_path / "b", items, attributes=["colour"])
