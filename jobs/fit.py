@@ -11,9 +11,12 @@ from nightrec.jobs.datasets import load_for_training, load_holdouts
 from nightrec.jobs.run import Result, Run
 from nightrec.models import registry
 from nightrec.models.trainer import best_device
+from nightrec.schemas.errors import StepFailed
 
 
 def fit(run: Run, name: str) -> Result:
+    if error := run.result("walks")["failed"].get(name):
+        raise StepFailed(f"its walks were not written: {error}")
     earlier, whole = load_for_training(run, 1, name), load_for_training(run, 2, name)
     if reason := registry.model_type(name).unsuited(whole):
         return {"skipped": reason}

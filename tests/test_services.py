@@ -1,13 +1,16 @@
-"""Nights under a real scheduler, and on a Spark cluster."""
+"""Nights under a real scheduler, on a Spark cluster, and on a large log of hubs."""
 
 from datetime import date
 
+import numpy as np
 import psutil
 import pytest
 
 from benchmarks.common import command, live_run
+from benchmarks.hubs import write_hubs
 from infra.local_airflow import local_airflow
 from nightrec.demo import generate_shop
+from nightrec.jobs.datasets import load_graph
 from tests.shop import QUICK, published, random_log, write_shop
 
 pytestmark = pytest.mark.slow
@@ -90,3 +93,13 @@ def test_a_cluster_with_the_settings_for_large_logs_gives_the_same_tables(tmp_pa
         )
         command(config, tmp_path / name / "out", "--models", "mnher")
     assert published(tmp_path / "local/out") == published(tmp_path / "cluster/out")
+
+
+def test_a_night_of_hubs_with_50000_members_finishes(tmp_path):
+    config = write_hubs(tmp_path, 50_000, dimensions=8)
+    run = command(config, tmp_path / "out", "--models", "mnher,sage_cnn")
+    assert all("device" in run.result(f"fit_{name}") for name in ("mnher", "sage_cnn"))
+    for name in ("user_projection", "item_projection", "user_friends", "item_tags"):
+        degrees = np.diff(load_graph(run, 2, name).indptr)
+        assert (degrees.max(), np.count_nonzero(degrees)) == (25, 50_000)
+    assert len(published(tmp_path / "out")["recommendations"]) == 50_100 * 50

@@ -13,17 +13,17 @@ BINS = 10
 NUMERIC_SHARE = 0.9
 """Of a column's cells. The rest, such as `unknown`, stay tags."""
 TEXT_SHARE = 0.5
-"""A column with more distinct values than this share of its cells is free text."""
+"""A column is free text where more than this share of its cells are distinct, and as many are phrases."""
+PHRASE = r"\s|\p{IsHan}"
 WORD = r"\p{IsHan}|[\p{L}\p{M}\p{N}&&[^\p{IsHan}]]+"
-DECIMAL_COMMA = r"^(-?\d+),(\d{1,2}|\d{4,})$"
+CURRENCY = r"^\p{Sc}\s*|\s*\p{Sc}$"
+DECIMAL_COMMA = r"^-?(\d+,(\d{1,2}|\d{4,})|\d{1,3}(\.\d{3})+,\d+)$"
+THOUSANDS_COMMA = r"^-?\d{1,3}(,\d{3})+(\.\d+)?$"
 
 
 def attributes(table: DataFrame, side: str) -> DataFrame:
     """(id, attribute_id, kind, weight) for what two or more ids have. Weights are TF-IDF."""
-    found = F.col("attributes")
-    if "title" in table.columns:
-        found = F.array_append(found, values.cell("title", F.col("title"), listed=False))
-    cells = table.select(F.col(f"{side}_id").alias("id"), F.inline(found)).dropna().distinct()
+    cells = table.select(F.col(f"{side}_id").alias("id"), F.inline("attributes")).distinct()
     tokens = _tokens(cells).select("id", "name", F.inline("tokens"))
     name = F.concat(F.lit(f"{side}."), "name", "value").alias("attribute_id")
     holders = F.count("*").over(Window.partitionBy("attribute_id"))
@@ -44,7 +44,9 @@ def _tokens(cells: DataFrame) -> DataFrame:
     columns = cells.groupBy("name").agg(
         ((F.count("number") >= NUMERIC_SHARE * F.count("*")) & (varied > BINS)).alias("numeric"),
         F.bool_and(number == F.round(number)).alias("whole"),
-        ((varied > TEXT_SHARE * F.count("*")) & ~F.bool_or(listed)).alias("text"),
+        (F.least(varied, F.count_if(value.rlike(PHRASE) & ~listed)) > TEXT_SHARE * F.count("*")).alias(
+            "text"
+        ),
     )
     place = F.percent_rank().over(Window.partitionBy("name", number.isNull()).orderBy(number))
     tag = _token("tag", "=", value)
@@ -64,7 +66,13 @@ def _tokens(cells: DataFrame) -> DataFrame:
 def _number(value: Column) -> Column:
     """A time counts as a number of days."""
     days = F.unix_seconds(values.timestamp(F.upper(value), T.StringType())) / 86_400
-    return F.coalesce(values.number(F.regexp_replace(value, DECIMAL_COMMA, "$1.$2"), T.StringType()), days)
+    bare = F.regexp_replace(value, CURRENCY, "")
+    plain = (
+        F.when(bare.rlike(DECIMAL_COMMA), F.translate(bare, ",.", "."))
+        .when(bare.rlike(THOUSANDS_COMMA), F.translate(bare, ",", ""))
+        .otherwise(bare)
+    )
+    return F.coalesce(values.number(plain, T.StringType()), days)
 
 
 def _token(kind: str, mark: str, value: Column) -> Column:

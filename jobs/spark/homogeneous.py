@@ -11,6 +11,7 @@ from nightrec.models.kernels.neighbours import best_neighbours
 from nightrec.schemas.config import Graphs
 
 SCHEMA = "node int, neighbour int, weight float"
+TINY = 1e-6
 BLOCK_NODES = 20_000, 500_000
 """The fewest that are worth a task, and the most that one should hold."""
 
@@ -24,9 +25,10 @@ def project(edges: DataFrame, n_nodes: int, limits: Graphs, seed: int) -> DataFr
     # Most hubs are sent to every block, so there are only as many blocks as there are cores to keep busy.
     most, fewest = (math.ceil(n_nodes / size) for size in BLOCK_NODES)
     blocks = max(fewest, min(most, edges.sparkSession.sparkContext.defaultParallelism))
-    # A sum of decimals does not depend on the order of the rows, as one of floats does.
-    square = F.sum(F.pow("weight", 2).cast("decimal(28, 18)")).over(Window.partitionBy("node"))
-    edges = edges.withColumn("weight", F.greatest("weight", F.lit(1e-6))).select(
+    # A sum of decimals does not depend on the order of the rows. Shares of the largest weight fit in one.
+    node, weight = Window.partitionBy("node"), F.greatest("weight", F.lit(TINY))
+    square = F.sum(F.pow("weight", 2).cast("decimal(28, 18)")).over(node)
+    edges = edges.withColumn("weight", weight / F.max(weight).over(node)).select(
         F.pmod("node", F.lit(blocks)).alias("block"),
         "node",
         "hub",

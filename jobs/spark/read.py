@@ -3,16 +3,17 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import reduce
+from functools import partial, reduce
 from operator import and_
 from pathlib import Path
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from nightrec.jobs.spark import values, where
+from nightrec.jobs.spark.cells import attribute_cells
 from nightrec.jobs.spark.files import MALFORMED, open_files, quoted
 from nightrec.schemas.config import Described, Log, Source
 from nightrec.schemas.errors import InputError
@@ -24,8 +25,6 @@ USUAL_NAMES = {
     "event": r"^(type|(event|action|behaviou?r|interaction)([ _]?(type|name|kind))?)$",
     "timestamp": r"(time(stamp)?|date|_at|^ts|^day)$",
 }
-NO_ATTRIBUTE = r"_|unnamed: \d+$"
-"""Our own columns, and the row numbers that data frames write."""
 
 
 def read(spark: SparkSession, name: str, source: Source, files: list[Path]) -> DataFrame:
@@ -35,9 +34,9 @@ def read(spark: SparkSession, name: str, source: Source, files: list[Path]) -> D
     }
     first, *others = frames
     for file in others:
-        if odd := set(frames[first].columns) ^ set(frames[file].columns):
+        if odd := (set(frames[first].columns) ^ set(frames[file].columns)) - {"title"}:
             raise InputError(f"inputs.{name}: only one of {first} and {file} has the column `{min(odd)}`")
-    return reduce(DataFrame.unionByName, frames.values())
+    return reduce(partial(DataFrame.unionByName, allowMissingColumns=True), frames.values())
 
 
 @contextmanager
@@ -89,20 +88,6 @@ def _refuse_doubt(unused: DataFrame, found: dict[str, str], source: Log, file: P
                 )
 
 
-def _attributes(others: DataFrame, name: str, source: Described) -> Column:
-    """The cells of the columns that we have no name for, as one sorted list."""
-    fields = {field.name.strip().lower(): field for field in others.schema}
-    if source.attributes is None:
-        chosen = [column for column in fields if not re.match(NO_ATTRIBUTE, column)]
-    elif missing := set(chosen := [column.strip().lower() for column in source.attributes]) - fields.keys():
-        raise InputError(
-            f"inputs.{name}.attributes names `{min(missing)}`, which is not among its other columns"
-        )
-    lists = (values.cells(column, quoted(fields[column].name), fields[column].dataType) for column in chosen)
-    cells = F.concat(F.array(values.cell("", F.lit(None).cast("string"), listed=False)), *lists)
-    return F.array_sort(F.filter(cells, lambda cell: cell["value"].isNotNull()))
-
-
 def _mapped(raw: DataFrame, columns: dict[str, str], name: str, source: Source) -> DataFrame:
     cells = [quoted(column) for column in raw.columns if column != MALFORMED]
     malformed = F.col(MALFORMED).isNotNull()
@@ -116,7 +101,7 @@ def _mapped(raw: DataFrame, columns: dict[str, str], name: str, source: Source) 
         if our not in INPUTS[name].may_be_empty:
             faults.append(F.when(~present, f"no {our}"))
     if isinstance(source, Described):
-        ours["attributes"] = _attributes(raw.drop(*columns.values()), name, source)
+        ours["attributes"] = attribute_cells(raw, columns, name, source)
     names = [F.lower(values.text(quoted(their))) == their.lower() for their in columns.values()]
     filters = [
         F.when(F.coalesce(*map(values.text, cells)).isNull(), "empty row"),

@@ -67,21 +67,6 @@ def title(column: Column, kind: T.DataType) -> Column:
     return text(F.make_valid_utf8(column.cast("string")))
 
 
-def cell(name: str, value: Column, listed: bool) -> Column:
-    """An attribute's raw value. Letter case and padding do not count."""
-    return F.struct(
-        F.lit(name).alias("name"), F.lower(F.trim(value)).alias("value"), F.lit(listed).alias("listed")
-    )
-
-
-def cells(name: str, column: Column, kind: T.DataType) -> Column:
-    """One for a plain column, and one for each entry of a list."""
-    if not isinstance(kind, T.ArrayType):
-        return F.array(cell(name, identifier(column, kind), listed=False))
-    entries = F.transform(column, lambda entry: cell(name, identifier(entry, kind.elementType), listed=True))
-    return F.coalesce(entries, F.array())
-
-
 def complaint(name: str, column: Column, meaning: str) -> Column:
     """About a cell that could not be read."""
     comma = column.cast("string").rlike(r"^[-+]?\d[\d.]*,[\d.,]*\d$")

@@ -1,10 +1,13 @@
 """Write the corpora of random walks that the night's models ask for."""
 
+import logging
 from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 
 from nightrec.jobs.datasets import load_graph
 from nightrec.jobs.run import Result, Run
@@ -13,25 +16,30 @@ from nightrec.models import registry
 from nightrec.models.data import blocks
 from nightrec.models.walking import Walker
 
+log = logging.getLogger(__name__)
+
 SCHEMA = "start int, number int, nodes array<int>"
 BATCH_TOKENS = 2_000_000
 
 
 def write_walks(run: Run) -> Result:
-    walks: dict[str, int] = {}
-    for name in run.manifest.models:
-        for graph, settings in registry.corpora(name, run.config).items():
-            for cut in (1, 2):
+    """A failure here is one model's alone. Its training then fails with the same reason."""
+    failed = {}
+    for model in run.manifest.models:
+        try:
+            for (graph, settings), cut in product(registry.corpora(model, run.config).items(), (1, 2)):
                 walker = Walker.of(load_graph(run, cut, graph), settings, run.config.seed)
                 if walker.counts.any():
-                    store(
-                        corpus(session(run.config, run.manifest.files), walker), run.walks(cut, name, graph)
+                    write_corpus(
+                        session(run.config, run.manifest.files), walker, run.walks(cut, model, graph)
                     )
-                walks[f"{name}.{graph}"] = int(walker.counts.sum())
-    return {"walks": walks}
+        except Exception as error:
+            log.exception(f"The walks for {model} failed")
+            failed[model] = f"{type(error).__name__}: {error}"
+    return {"failed": failed}
 
 
-def corpus(spark: SparkSession, walker: Walker, partitions: int | None = None) -> DataFrame:
+def write_corpus(spark: SparkSession, walker: Walker, path: Path, partitions: int | None = None) -> None:
     """A row a walk. Each task has the whole pruned graph, and walks from its own share of the nodes."""
     shared = spark.sparkContext.broadcast(walker)
 
@@ -50,4 +58,7 @@ def corpus(spark: SparkSession, walker: Walker, partitions: int | None = None) -
                     }
                 )
 
-    return spark.range(len(walker.counts), numPartitions=partitions).mapInArrow(walk, SCHEMA)
+    try:
+        store(spark.range(len(walker.counts), numPartitions=partitions).mapInArrow(walk, SCHEMA), path)
+    finally:
+        shared.destroy()

@@ -158,7 +158,11 @@ class SageCnn(EmbeddingModel[SageCnnSettings]):
             users.index_select(0, user[rows]), items.index_select(0, shown[rows, columns]), random
         )
         # A shift for each user changes no order. Left to learn it, the CNN would add more noise than sense.
-        logits = logits - band.mean(1)[rows] - math.log(how.head_negatives)
+        logits = (
+            logits
+            - band.where(band.isfinite(), np.nan).nanmean(1).nan_to_num()[rows]
+            - math.log(how.head_negatives)
+        )
         return logistic(logits[columns == 0], logits[columns > 0])
 
     def reading(self, teachers: Holdout) -> float:

@@ -69,7 +69,7 @@ def test_lists_are_tags_and_columns_can_be_chosen(tmp_path):
     items = ITEMS[:3].assign(
         tags=[["Hip Hop", "jazz", "jazz"], ["hip hop", None], None], sizes=[[1, 2], [], [2]]
     )
-    assert found(tmp_path / "a", items, attributes=["Tags", "sizes"], columns={"title": None}).keys() == {
+    assert found(tmp_path / "a", items, attributes=["Tags", "sizes"]).keys() == {
         ("i0", "item.tags=hip hop"),
         ("i1", "item.tags=hip hop"),
         ("i0", "item.sizes=2"),
@@ -77,3 +77,43 @@ def test_lists_are_tags_and_columns_can_be_chosen(tmp_path):
     }
     with pytest.raises(InputError, match="attributes names `colour`"):
         found(tmp_path / "b", items, attributes=["colour"])
+
+
+def test_numbers_and_lists_as_people_write_them(tmp_path):
+    amounts = N * 101.0 + 0.5
+    spellings = {
+        "plain": amounts,
+        "dollars": [f"${amount:,.2f}" for amount in amounts],
+        "euros": [f"{amount:,.2f} €".translate(str.maketrans(",.", ".,")) for amount in amounts],
+        "budget": (amounts * 1e6).astype(np.float32),
+    }
+    unused = {
+        "vector": [[0.5, 1.0]] * 40,
+        "box": [{"width": 1}] * 40,
+        "url": [f"https://x.test/{n}" for n in N],
+    }
+    genres = [f"Sci-Fi|g{n // 2}" for n in N]
+    names = found(
+        tmp_path,
+        ITEMS[["item_id"]].assign(**spellings, **unused, genres=genres, maker=N.clip(1).astype(str) + "x"),
+    )
+    assert of("i1", names).keys() == {
+        *(f"{name}#0" for name in spellings),
+        "genres=sci-fi",
+        "genres=g0",
+        "maker=1x",
+    }
+    assert of("i38", names).keys() == {*(f"{name}#9" for name in spellings), "genres=sci-fi", "genres=g19"}
+
+
+def test_files_may_differ_in_their_attributes_and_a_title_may_have_another_name(tmp_path):
+    (tmp_path / "items").mkdir()
+    (tmp_path / "items/a.csv").write_text("item_id,title,colour\ni0,Red mug,red\ni1,Red pot,\n")
+    (tmp_path / "items/b.csv").write_text("item_id,colour\ni2,red\n")
+    due = {("i0", "item.title~red"), ("i1", "item.title~red")}
+    assert found(tmp_path, {"path": "items"}).keys() == due | {
+        ("i0", "item.colour=red"),
+        ("i2", "item.colour=red"),
+    }
+    renamed = "item_id,Name,colour\ni0,Red mug,red\ni1,Red pot,red\n"
+    assert found(tmp_path / "b", renamed, columns={"title": "Name"}, attributes=["name"]).keys() == due

@@ -42,8 +42,12 @@ late,new,share,2024-03-31 12:00,1
 """,
     )
     first, second = load_dataset(run, 1), load_dataset(run, 2)
-    assert [sorted(ids.to_pylist()) for ids in first.ids] == [["a", "b", "c"], ["x", "y"], ["buy", "view"]]
-    assert [len(ids) for ids in second.ids] == [4, 3, 3]
+    assert [sorted(ids.to_pylist()) for ids in first.ids[:3]] == [
+        ["a", "b", "c"],
+        ["x", "y"],
+        ["buy", "view"],
+    ]
+    assert [len(ids) for ids in second.ids] == [4, 3, 3, 0]
     assert edges(first) == {
         ("a", "x", "buy", 4.5): 3,
         ("a", "x", "buy", 4): 1,

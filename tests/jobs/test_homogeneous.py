@@ -1,17 +1,25 @@
 """The graphs within the users and within the items, their attributes, and their walks."""
 
+import shutil
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 
 from nightrec.jobs.datasets import load_corpus, load_dataset, load_for_training, load_graph
+from nightrec.jobs.fit import fit
+from nightrec.jobs.run import Run
 from nightrec.jobs.spark import homogeneous
-from nightrec.jobs.spark.session import session, store
-from nightrec.jobs.spark.walks import corpus
+from nightrec.jobs.spark.session import session
+from nightrec.jobs.spark.walks import write_corpus
 from nightrec.models import registry
 from nightrec.models.walking import Walker, walked
+from nightrec.night import take_step
+from nightrec.plan import plan
 from nightrec.schemas.config import Graphs
+from nightrec.schemas.errors import StepFailed
 from nightrec.schemas.walks import WalkSettings
 from tests.shop import random_log, run_until, write_shop
 
@@ -105,6 +113,24 @@ def test_a_hub_of_50000_leads_on_to_a_sample_and_no_node_is_left_out(spark):
     assert np.bincount(graph["neighbour"]).max() < 3000
 
 
+def test_cosines_hold_for_weights_of_any_size(spark):
+    edges = [(0, 0, 3e9), (0, 1, 4e9), (1, 0, 1e-3), (2, 1, 0.0)]
+    graph = homogeneous.project(spark.createDataFrame(edges, ["node", "hub", "weight"]), 3, Graphs(), 0)
+    found = {(node, other): weight for node, other, weight in graph.collect()}
+    assert found == pytest.approx({(0, 1): 0.6, (1, 0): 0.6, (0, 2): 0.8, (2, 0): 0.8})
+
+
+def test_one_models_failed_walks_stop_that_model_alone(run, tmp_path):
+    moved = shutil.copytree(run.folder, tmp_path / "run")
+    next(Run.open(moved).cut(2, "user_friends").glob("*.parquet")).write_text("damaged")
+    steps = {step.name: step for step in plan(run.manifest.models)}
+    take_step(replace(steps["walks"], reusable=False), moved)
+    assert Run.open(moved).result("walks")["failed"].keys() == {"mnher"}
+    with pytest.raises(StepFailed, match="its walks were not written"):
+        fit(Run.open(moved), "mnher")
+    assert "device" in fit(Run.open(moved), "popular")
+
+
 def test_the_stored_corpora_are_each_models_own_walks_on_each_cut(run):
     for cut in (1, 2):
         for name, count in (("mnher", 4), ("sage_cnn", 2)):
@@ -116,6 +142,6 @@ def test_the_stored_corpora_are_each_models_own_walks_on_each_cut(run):
 def test_walks_do_not_depend_on_the_partitions(run, spark, tmp_path):
     walker = Walker.of(load_graph(run, 2, "user_projection"), WalkSettings(p=0.5, q=2), 3)
     for partitions in (1, 7):
-        store(corpus(spark, walker, partitions), tmp_path / str(partitions))
+        write_corpus(spark, walker, tmp_path / str(partitions), partitions)
     assert len(list((tmp_path / "7").glob("*.parquet"))) == 7
     np.testing.assert_equal(load_corpus(tmp_path / "1"), load_corpus(tmp_path / "7"))

@@ -20,8 +20,8 @@ CONTRACT = {
     "history": ({}, 0.99),
     "mvef": (QUICK, 0.9),
     "lightgcn": (QUICK, 0.9),
-    "mnher": (QUICK, 0.6),
-    "sage_cnn": (QUICK, 0.6),
+    "mnher": (QUICK, 0.9),
+    "sage_cnn": (QUICK, 0.85),
 }
 pytestmark = pytest.mark.parametrize("name", MODELS)
 DATA, TEACHERS, JUDGES = planted()
@@ -125,3 +125,11 @@ def test_catches_up_with_new_users_and_items(name):
 def test_fits_one_user_who_has_every_item(name):
     data = dataset([(0, 0, BUY, 0), (0, 1, BUY, 0)], 1, 2, n_events=1)
     assert (fit(name, data, holdout([], data)).propose(np.array([0]), 3).items == NO_ITEM).all()
+
+
+def test_fits_where_users_have_seen_all_but_a_few_items(name):
+    rows = [
+        (user, (user + item) % 12, CART if item else BUY, 0) for user in range(12) for item in range(1 + user)
+    ]
+    data = dataset(rows, 12, 12)
+    assert (fit(name, data, holdout([], data)).propose(np.array([11]), 11).items != NO_ITEM).all()

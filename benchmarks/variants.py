@@ -1,0 +1,53 @@
+"""Rerun a paper's comparisons. Each row is kept under benchmarks/results, so a second call resumes."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import typer
+
+from benchmarks.common import RESULTS, print_table
+from nightrec.jobs.datasets import load_dataset, load_for_training, load_holdouts
+from nightrec.jobs.rank import Source
+from nightrec.jobs.run import Run
+from nightrec.models import registry
+from nightrec.models.data import Dataset
+from nightrec.models.metrics import PerUser
+from nightrec.models.walking import walked
+
+Variant = TypeVar("Variant")
+HEADLINE = "NDCG@10"
+
+
+def trained(
+    run: Run, name: str, settings: dict[str, Any], view: Callable[[Dataset], Dataset] = lambda data: data
+) -> Source:
+    """By the steps of a night: walk, fit on cut 1, catch up, top up. The model sees a `view` of each cut."""
+    config = run.config.model_copy(update={"models": {name: settings}})
+    corpora = registry.corpora(name, config)
+    cuts = (walked(view(load_for_training(run, cut, name)), corpora, config.seed) for cut in (1, 2))
+    first, second = (registry.create(name, config, data) for data in cuts)
+    first.fit(load_holdouts(run, first.data).teachers)
+    second.inherit(first)
+    second.catch_up()
+    return Source(second, Source.load(run, registry.FALLBACK, 2, load_dataset(run, 2)).popular)
+
+
+def compare(
+    paper: str, folder: Path, variants: Mapping[str, Variant], marks: Callable[[Variant], dict[str, PerUser]]
+) -> None:
+    """Print each variant's means, and its gap from the first with a 95% interval, paired over users."""
+    results = RESULTS / paper / folder.name
+    rows: list[list[str]] = []
+    results.mkdir(parents=True, exist_ok=True)
+    for label, variant in variants.items():
+        if not (path := results / f"{label}.npz").exists():
+            np.savez(path, allow_pickle=False, **marks(variant))
+        found = np.load(path)
+        gap = found[HEADLINE] - np.load(results / f"{next(iter(variants))}.npz")[HEADLINE]
+        against = f"{gap.mean():+.4f} ± {1.96 * gap.std(ddof=1) / len(gap) ** 0.5:.4f}" if rows else ""
+        rows.append([label, *(f"{values.mean():.4f}" for values in found.values()), against])
+        typer.echo(rows[-1], err=True)
+    print_table([folder.name, *found, "against the first"], rows)
+    print()
