@@ -28,11 +28,9 @@ def _indices(table: pa.Table, *columns: str) -> list[Indices]:
 def _vocabulary(run: Run, cut: int, kind: str) -> pa.Table:
     """There is none of attributes where no graph holds any."""
     path = run.cut(cut, f"{kind}s")
-    return (
-        pa.table({"id": pa.array([], pa.string())})
-        if kind == "attribute" and not path.exists()
-        else storage.read_table(path)
-    )
+    if kind == "attribute" and not path.exists():
+        return pa.table({"id": pa.array([], pa.string())})
+    return storage.read_table(path)
 
 
 def load_dataset(run: Run, cut: int) -> Dataset:
@@ -60,10 +58,8 @@ def load_graph(run: Run, cut: int, name: str) -> csr_array:
     if name not in run.result("graphs")["graphs"]:
         return csr_array((0, 0), dtype=np.float32)
     side, _, of = name.partition("_")
-    shape = tuple(
-        storage.count_rows(run.cut(cut, kind))
-        for kind in (f"{side}s", of if of == "attributes" else f"{side}s")
-    )
+    kinds = f"{side}s", of if of == "attributes" else f"{side}s"
+    shape = tuple(storage.count_rows(run.cut(cut, kind)) for kind in kinds)
     edges = storage.read_table(run.cut(cut, name))
     return csr_array((edges["weight"].to_numpy(), tuple(_indices(edges, "node", "neighbour"))), shape)
 

@@ -1,59 +1,30 @@
 """A GraphSAGE encoder for each side. Their dot product retrieves, and the CNN orders its best finds."""
 
-import math
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
-from pydantic import Field, model_validator
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 
-from nightrec.models.data import SIDES, Dataset, Eligibility, Floats, Indices, blocks, pair_matrix
-from nightrec.models.embedding import EmbeddingModel, EmbeddingSettings, dots
-from nightrec.models.losses import logistic
+from nightrec.models.data import SIDES, Dataset, Floats, Indices, blocks
+from nightrec.models.embedding import EmbeddingModel
 from nightrec.models.metrics import HEADLINE_K, Holdout, headline
 from nightrec.models.propagation import Adjacency
-from nightrec.models.sage_cnn.encoder import Aggregator, Encoder, Neighbourhoods
+from nightrec.models.sage_cnn.encoder import Encoder, Neighbourhoods
 from nightrec.models.sage_cnn.head import Head
+from nightrec.models.sage_cnn.settings import SageCnnSettings
+from nightrec.models.sage_cnn.supervised import Rivals, head_loss
 from nightrec.models.sage_cnn.unsupervised import SHORT_WALKS, ShortWalks, walk_loss
-from nightrec.models.topk import NO_ITEM, Lists, Scores, top_k
+from nightrec.models.topk import NO_ITEM, Lists
 from nightrec.schemas.walks import WalkSettings
 
 WEIGHT_RATE = 0.01
 """Of the learning rate, for the encoders. Every node moves when their weights do."""
 HEAD_RATE = 0.03
 HEAD_BLOCK = 1024
-
-
-class SageCnnSettings(EmbeddingSettings):
-    learning_rate: float = Field(0.015, gt=0)
-    popular_negatives: float = Field(0.75, ge=0, le=1)
-    dimensions: int = Field(128, ge=2)
-    attributes: bool = True
-    aggregator: Aggregator = "mean"
-    samples: int = Field(5, ge=1, le=100)
-    """Neighbours that a layer reads, for each node."""
-    walk_weight: float = Field(0.003, ge=0)
-    """Of GraphSAGE's unsupervised loss."""
-    side: int = Field(16, ge=1, le=128)
-    """t: the CNN reads a t × t outer product."""
-    blocks: int = Field(3, ge=0, le=5)
-    """With 0, the head is an MLP."""
-    shortlist: int = Field(20, ge=0, le=1000)
-    """The top of each list that the CNN orders."""
-    head_positives: int = Field(128, ge=1)
-    """Drawn at each step: the CNN's budget does not grow with the log."""
-    head_negatives: int = Field(4, ge=1)
-    head_weight: float = Field(0.003, ge=0)
-
-    @model_validator(mode="after")
-    def _room_to_pool(self) -> Self:
-        if self.side < 2**self.blocks:
-            raise ValueError(f"{self.blocks} blocks need a `side` of {2**self.blocks} or more")
-        return self
 
 
 class SageCnn(EmbeddingModel[SageCnnSettings]):
@@ -132,38 +103,14 @@ class SageCnn(EmbeddingModel[SageCnnSettings]):
         }
 
     @cached_property
-    def unseen(self) -> Eligibility:
-        shape, pairs = (self.data.n_users, self.data.n_items), self.data.pairs
-        return Eligibility(self.data.eligibility.available, pair_matrix(pairs.user, pairs.item, shape))
+    def rivals(self) -> Rivals:
+        return Rivals(self.data, self.settings.shortlist, self.settings.head_negatives)
 
     def head_loss(self, users: Tensor, items: Tensor, drawn: Tensor, random: torch.Generator) -> Tensor:
-        """Cross-entropy, on such pairs as the CNN will be shown: those that the dot product puts on top."""
-        how = self.settings
-        drawn = drawn[torch.randint(len(drawn), [how.head_positives], generator=random, device=self.device)]
-        user, liked = self.positives.users[drawn], self.positives.items[drawn]
-        with torch.no_grad():
-            rivals = top_k(
-                lambda block: Scores(users[block] @ items.T), user.cpu().numpy(), how.shortlist, self.unseen
-            )
-            score, band = dots(users, user, items, liked), self.put(rivals.scores)
-            near_top = score >= band[:, -1]
-        places = torch.randint(
-            how.shortlist, [len(user), how.head_negatives], generator=random, device=self.device
-        )
-        shown = torch.cat([liked[:, None], self.put(rivals.items).gather(1, places)], dim=1)
-        rows, columns = (near_top[:, None] & (shown != NO_ITEM)).nonzero().T
-        if not len(rows):
-            return users.new_zeros(())
-        logits = self.head(
-            users.index_select(0, user[rows]), items.index_select(0, shown[rows, columns]), random
-        )
-        # A shift for each user changes no order. Left to learn it, the CNN would add more noise than sense.
-        logits = (
-            logits
-            - band.where(band.isfinite(), np.nan).nanmean(1).nan_to_num()[rows]
-            - math.log(how.head_negatives)
-        )
-        return logistic(logits[columns == 0], logits[columns > 0])
+        some = torch.randint(len(drawn), [self.settings.head_positives], generator=random, device=self.device)
+        user, liked = self.positives.users[drawn[some]], self.positives.items[drawn[some]]
+        shown, level = self.rivals.draw(users, items, user, liked, random)
+        return head_loss(self.head, users, items, user, shown, level, random)
 
     def reading(self, teachers: Holdout) -> float:
         """By the dot product alone. The CNN would cost more than the steps between two readings."""

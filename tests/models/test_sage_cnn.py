@@ -12,7 +12,9 @@ from scipy.special import expit, log_expit
 from nightrec.models.embedding import EmbeddingModel
 from nightrec.models.sage_cnn.encoder import Neighbourhoods
 from nightrec.models.sage_cnn.head import Head
+from nightrec.models.sage_cnn.supervised import Rivals, head_loss
 from nightrec.models.sage_cnn.unsupervised import ShortWalks, walk_loss
+from nightrec.models.topk import NO_ITEM
 from tests.models.data import BUY, create, dataset, holdout, planted
 
 RANDOM = np.random.default_rng(0)
@@ -116,6 +118,30 @@ def test_the_unsupervised_loss_matches_the_dense_one():
         for v in later
     ]
     assert walk_loss(*map(torch.tensor, (z, walks, negatives)), 0.3).item() == pytest.approx(np.mean(due))
+
+
+def test_the_heads_loss_is_cross_entropy_against_the_best_unseen_items():
+    random = torch.Generator().manual_seed(0)
+    users, items = (torch.randn(n, 4, generator=random) for n in (7, 6))
+    user, liked = torch.tensor(ROWS)[:, :2].T
+    shown, level = Rivals(DATA, 2, 4).draw(users, items, user, liked, random)
+    head, scores, due = Head(4, 2, 1), (users @ items.T).double().numpy(), []
+    torch.nn.init.normal_(head.out.weight, generator=random)
+    for u, i, row in zip(user.tolist(), liked.tolist(), shown.tolist(), strict=True):
+        unseen = set(range(6)) - set(liked[user == u].tolist())
+        rivals = sorted(unseen, key=scores[u].__getitem__)[-2:]
+        if scores[u, i] < scores[u, rivals[0]]:
+            assert set(row) == {NO_ITEM}
+            continue
+        assert (row[0], set(row[1:]) - set(rivals)) == (i, set())
+        logits = (
+            head(users[[u] * 5], items[row]).detach().double().numpy() - scores[u, rivals].mean() - np.log(4)
+        )
+        due.append(-log_expit(logits[0]) - log_expit(-logits[1:]).sum())
+    assert 0 < len(due) < len(ROWS)
+    assert head_loss(head, users, items, user, shown, level, None).item() == pytest.approx(
+        np.mean(due), rel=1e-5
+    )
 
 
 def test_neighbours_are_drawn_evenly_and_negatives_by_degree():
