@@ -3,6 +3,10 @@
 A column's kind follows from its values and not its type, so that text and Parquet give the same attributes.
 """
 
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
@@ -16,14 +20,16 @@ TEXT_SHARE = 0.5
 """A column is free text where more than this share of its cells are distinct, and as many are phrases."""
 PHRASE = r"\s|\p{IsHan}"
 WORD = r"\p{IsHan}|[\p{L}\p{M}\p{N}&&[^\p{IsHan}]]+"
-CURRENCY = r"^\p{Sc}\s*|\s*\p{Sc}$"
+ORNAMENT = r"^\p{Sc}\s*|\s*\p{Sc}$|(?<=\d)[ '’](?=\d{3}(?!\d))"
+"""A currency sign, or a gap between thousands."""
 DECIMAL_COMMA = r"^-?(\d+,(\d{1,2}|\d{4,})|\d{1,3}(\.\d{3})+,\d+)$"
 THOUSANDS_COMMA = r"^-?\d{1,3}(,\d{3})+(\.\d+)?$"
 
 
 def attributes(table: DataFrame, side: str) -> DataFrame:
     """(id, attribute_id, kind, weight) for what two or more ids have. Weights are TF-IDF."""
-    cells = table.select(F.col(f"{side}_id").alias("id"), F.inline("attributes")).distinct()
+    cells = table.select(F.col(f"{side}_id").alias("id"), F.inline("attributes"))
+    cells = cells.mapInArrow(_one_spelling, cells.schema).distinct()
     tokens = _tokens(cells).select("id", "name", F.inline("tokens"))
     name = F.concat(F.lit(f"{side}."), "name", "value").alias("attribute_id")
     holders = F.count("*").over(Window.partitionBy("attribute_id"))
@@ -35,6 +41,13 @@ def attributes(table: DataFrame, side: str) -> DataFrame:
         .filter(F.col("holders") > 1)
         .select("id", "attribute_id", "kind", ((1 + F.log("count")) * rarity).cast("float").alias("weight"))
     )
+
+
+def _one_spelling(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Unicode can write é, or a digit, in several ways. Spark has no function to settle that."""
+    for batch in batches:
+        place = batch.schema.get_field_index("value")
+        yield batch.set_column(place, "value", pc.utf8_normalize(batch["value"], "NFKC"))
 
 
 def _tokens(cells: DataFrame) -> DataFrame:
@@ -66,7 +79,7 @@ def _tokens(cells: DataFrame) -> DataFrame:
 def _number(value: Column) -> Column:
     """A time counts as a number of days."""
     days = F.unix_seconds(values.timestamp(F.upper(value), T.StringType())) / 86_400
-    bare = F.regexp_replace(value, CURRENCY, "")
+    bare = F.regexp_replace(value, ORNAMENT, "")
     plain = (
         F.when(bare.rlike(DECIMAL_COMMA), F.translate(bare, ",.", "."))
         .when(bare.rlike(THOUSANDS_COMMA), F.translate(bare, ",", ""))

@@ -85,6 +85,7 @@ def test_numbers_and_lists_as_people_write_them(tmp_path):
         "plain": amounts,
         "dollars": [f"${amount:,.2f}" for amount in amounts],
         "euros": [f"{amount:,.2f} €".translate(str.maketrans(",.", ".,")) for amount in amounts],
+        "spaced": [f"{amount:,.2f}".replace(",", "\u00a0") for amount in amounts],
         "budget": (amounts * 1e6).astype(np.float32),
     }
     unused = {
@@ -104,6 +105,11 @@ def test_numbers_and_lists_as_people_write_them(tmp_path):
         "maker=1x",
     }
     assert of("i38", names).keys() == {*(f"{name}#9" for name in spellings), "genres=sci-fi", "genres=g19"}
+
+
+def test_one_word_in_any_unicode_form_is_one_tag(tmp_path):
+    items = ITEMS[["item_id"]][:3].assign(maker=["Café", "cafe\u0301", "ＣＡＦÉ"])
+    assert found(tmp_path, items).keys() == {(f"i{n}", "item.maker=café") for n in range(3)}
 
 
 def test_files_may_differ_in_their_attributes_and_a_title_may_have_another_name(tmp_path):
