@@ -14,7 +14,6 @@ from benchmarks.common import prepare, truth
 from benchmarks.variants import compare, trained
 from nightrec.jobs.run import Run
 from nightrec.models.metrics import PerUser, accuracy
-from nightrec.models.topk import NO_ITEM
 
 K = 10
 NO_WALKS = {"projections": False, "friends": False, "tags": False}
@@ -36,7 +35,7 @@ def marks(run: Run, folder: Path, variant: tuple[str, dict[str, Any]]) -> dict[s
     source = trained(run, *variant)
     wanted = truth(folder, source.model.data)
     items = source.lists(wanted.users, K)[0].items
-    hits = wanted.wants(wanted.users.repeat(K), items.ravel()).reshape(-1, K) & (items != NO_ITEM)
+    hits = wanted.hits(items)
     found, sizes = accuracy(items, wanted, K), np.diff(wanted.wanted.indptr)
     return {
         "F1@10": 2 * hits.sum(axis=1) / (K + sizes),

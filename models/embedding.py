@@ -147,8 +147,8 @@ class EmbeddingModel(TrainedModel[S]):
 
         return top_k(all_items, users, k, self.data.eligibility)
 
-    def put(self, array: Indices | Floats) -> Tensor:
-        return torch.tensor(array, device=self.device)
+    def put(self, indices: Indices) -> Tensor:
+        return torch.tensor(indices, device=self.device)
 
 
 def dots(left: Tensor, left_rows: Tensor, right: Tensor, right_rows: Tensor) -> Tensor:

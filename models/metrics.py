@@ -46,6 +46,12 @@ class Holdout:
         """For pairs whose users are in this holdout."""
         return look_up(self.wanted, np.searchsorted(self.users, users), items)
 
+    def hits(self, items: Indices) -> Mask:
+        """For lists, with a row for each of `users`."""
+        wanted = self.wants(self.users.repeat(items.shape[-1]), items.ravel()).reshape(items.shape)
+        found: Mask = wanted & (items != NO_ITEM)
+        return found
+
     def sample(self, most: int) -> Self:
         """At most so many users, evenly spread."""
         return self[np.linspace(0, len(self), min(most, len(self)), endpoint=False, dtype=np.int64)]
@@ -53,10 +59,8 @@ class Holdout:
 
 def accuracy(items: Indices, holdout: Holdout, k: int) -> dict[str, PerUser]:
     """Each user's NDCG, recall, hit and reciprocal rank at k. `items` has a row for each holdout user."""
-    items = items[:, :k]
-    length = items.shape[-1]
-    hits = holdout.wants(holdout.users.repeat(length), items.ravel()).reshape(items.shape)
-    hits &= items != NO_ITEM
+    hits = holdout.hits(items[:, :k])
+    length = hits.shape[-1]
     wanted = np.diff(holdout.wanted.indptr)
     gain = 1 / np.log2(np.arange(k) + 2)
     return {

@@ -2,7 +2,7 @@
 
 from functools import cached_property, reduce
 from itertools import accumulate
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import torch
@@ -56,12 +56,8 @@ class Mvef(GraphModel[MvefSettings]):
         masks = [np.ones(len(event), dtype=bool), *(event == kind for kind in kinds)]
         return [View.of(self.data, mask, self.self_loops, self.device) for mask in masks]
 
-    def parameter_groups(self) -> list[dict[str, Any]]:
-        rate = self.settings.learning_rate
-        return [
-            {"params": [parameter], "lr": rate * (TRANSFORM_RATE if name.endswith("transforms") else 1)}
-            for name, parameter in self.named_parameters()
-        ]
+    def rate_share(self, parameter: str) -> float:
+        return TRANSFORM_RATE if parameter.endswith("transforms") else 1
 
     def embed(self, nodes: Tensor, hidden: Tensor) -> Tensor:
         table, variant = self.table, self.settings.variant

@@ -54,10 +54,10 @@ class Negatives:
     def draw(self, random: torch.Generator) -> tuple[Tensor, Tensor | None]:
         """The items, and what to add to their scores so that they stand for an even draw."""
         n = len(self._chances)
-        if self._even:
-            return torch.randperm(n, generator=random, device=random.device)[: self._count], None
-        # Systematic sampling: each item has exactly its chance, and the draw is never empty.
         order = torch.randperm(n, generator=random, device=random.device)
+        if self._even:
+            return order[: self._count], None
+        # Systematic sampling: each item has exactly its chance, and the draw is never empty.
         marks = self._chances[order].cumsum(0) + torch.rand((), generator=random, device=random.device)
         items = order[marks.floor().diff(prepend=marks.new_zeros(1)) > 0]
         return items, (self._count / n / self._chances[items]).log().float()

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from copy import deepcopy
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 from pydantic import Field
@@ -54,9 +54,9 @@ class TrainedModel(Model[S]):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def parameter_groups(self) -> list[dict[str, Any]]:
-        """For the optimiser. A model may give some parameters a rate of their own."""
-        return [{"params": self.parameters()}]
+    def rate_share(self, parameter: str) -> float:
+        """Of the learning rate, for the parameter of this name."""
+        return 1
 
     def reading(self, teachers: Holdout) -> float:
         """What decides when training stops."""
@@ -90,7 +90,11 @@ class TrainedModel(Model[S]):
     def _descend(self, steps: int, slow_down: bool) -> Iterator[int]:
         """Take so many steps, and pause with the count at each check and at the end."""
         random = torch.Generator(self.device).manual_seed(self.seed)
-        optimiser = torch.optim.Adam(self.parameter_groups(), self.settings.learning_rate, fused=True)
+        groups = [
+            {"params": [parameter], "lr": self.settings.learning_rate * self.rate_share(name)}
+            for name, parameter in self.named_parameters()
+        ]
+        optimiser = torch.optim.Adam(groups, fused=True)
         pace = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0 if slow_down else 1.0, steps)
         for done in range(1, steps + 1):
             optimiser.zero_grad()

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
@@ -49,12 +48,8 @@ class SageCnn(EmbeddingModel[SageCnnSettings]):
     def unsuited(cls, data: Dataset) -> str | None:
         return None if data.graphs else "no two users or items share an event or an attribute"
 
-    def parameter_groups(self) -> list[dict[str, Any]]:
-        shares = {"encoders": WEIGHT_RATE, "head": HEAD_RATE}
-        return [
-            {"params": [parameter], "lr": self.settings.learning_rate * shares.get(name.partition(".")[0], 1)}
-            for name, parameter in self.named_parameters()
-        ]
+    def rate_share(self, parameter: str) -> float:
+        return {"encoders": WEIGHT_RATE, "head": HEAD_RATE}.get(parameter.partition(".")[0], 1)
 
     @cached_property
     def neighbourhoods(self) -> list[Neighbourhoods]:
