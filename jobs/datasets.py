@@ -10,9 +10,19 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from nightrec.jobs import storage
-from nightrec.jobs.run import Run
+from nightrec.jobs.run import VOCABULARY_FILES, Run
 from nightrec.models import registry
-from nightrec.models.data import Corpus, Dataset, Eligibility, Indices, Interactions, Vocabulary, pair_matrix
+from nightrec.models.data import (
+    Corpus,
+    Dataset,
+    Eligibility,
+    Indices,
+    Interactions,
+    Knowledge,
+    Sequences,
+    Vocabulary,
+    pair_matrix,
+)
 from nightrec.models.metrics import Holdout
 
 
@@ -25,10 +35,20 @@ def _indices(table: pa.Table, *columns: str) -> list[Indices]:
     return [table[column].to_numpy().astype(np.int64) for column in columns]
 
 
+def _sorted(path: Path, *columns: str) -> pa.Table:
+    """Spark's order depends on its partitions, and training's result depends on the order."""
+    return storage.read_table(path).sort_by([(column, "ascending") for column in columns])
+
+
+def _interactions(edges: pa.Table) -> Interactions:
+    user, item, event = _indices(edges, "user", "item", "event")
+    return Interactions(user, item, event, edges["weight"].to_numpy(), edges["age"].to_numpy())
+
+
 def _vocabulary(run: Run, cut: int, kind: str) -> pa.Table:
-    """There is none of attributes where no graph holds any."""
-    path = run.cut(cut, f"{kind}s")
-    if kind == "attribute" and not path.exists():
+    """Some kinds have one only where a graph holds them."""
+    path = run.cut(cut, VOCABULARY_FILES[kind])
+    if kind in ("attribute", "entity", "relation") and not path.exists():
         return pa.table({"id": pa.array([], pa.string())})
     return storage.read_table(path)
 
@@ -37,14 +57,11 @@ def load_dataset(run: Run, cut: int) -> Dataset:
     vocabularies = [_vocabulary(run, cut, kind) for kind in Vocabulary._fields]
     users, items, *_ = vocabularies
     ids = Vocabulary(*(table["id"].combine_chunks() for table in vocabularies))
-    edges = storage.read_table(run.cut(cut, "interactions"))
-    # Spark's order depends on its partitions, and training's result depends on the order.
-    edges = edges.sort_by([(column, "ascending") for column in ("user", "item", "event", "age", "weight")])
-    user, item, event = _indices(edges, "user", "item", "event")
+    edges = _sorted(run.cut(cut, "interactions"), "user", "item", "event", "age", "weight")
     blocked_users, blocked_items = _indices(storage.read_table(run.cut(cut, "blocked")), "user", "item")
     return Dataset(
         ids=ids,
-        interactions=Interactions(user, item, event, edges["weight"].to_numpy(), edges["age"].to_numpy()),
+        interactions=_interactions(edges),
         target=ids.event.to_pylist().index(run.target),
         eligibility=Eligibility(
             items["available"].to_numpy(), pair_matrix(blocked_users, blocked_items, (len(users), len(items)))
@@ -58,25 +75,36 @@ def load_graph(run: Run, cut: int, name: str) -> csr_array:
     if name not in run.result("graphs")["graphs"]:
         return csr_array((0, 0), dtype=np.float32)
     side, _, of = name.partition("_")
-    kinds = f"{side}s", of if of == "attributes" else f"{side}s"
-    shape = tuple(storage.count_rows(run.cut(cut, kind)) for kind in kinds)
+    kinds = side, "attribute" if of == "attributes" else side
+    shape = tuple(storage.count_rows(run.cut(cut, VOCABULARY_FILES[kind])) for kind in kinds)
     edges = storage.read_table(run.cut(cut, name))
     return csr_array((edges["weight"].to_numpy(), tuple(_indices(edges, "node", "neighbour"))), shape)
 
 
+def with_graphs(data: Dataset, run: Run, cut: int, model: str) -> Dataset:
+    """Add those that this model names, where the inputs had something to build them from."""
+    names = {name for name in registry.model_type(model).graphs if name in run.result("graphs")["graphs"]}
+    if "knowledge" in names:
+        edges = _sorted(run.cut(cut, "knowledge"), *Knowledge._fields)
+        data = replace(data, knowledge=Knowledge(*_indices(edges, *Knowledge._fields)))
+    if "sequences" in names:
+        events = _sorted(run.cut(cut, "sequences"), "user", "basket", "item", "event")
+        data = replace(data, sequences=Sequences.of(_interactions(events), *_indices(events, "basket")))
+    graphs = {name: load_graph(run, cut, name) for name in sorted(names - {"knowledge", "sequences"})}
+    return replace(data, graphs={name: graph for name, graph in graphs.items() if graph.nnz})
+
+
 def load_corpus(path: Path) -> Corpus:
-    walks = storage.read_table(path).sort_by([("start", "ascending"), ("number", "ascending")])["nodes"]
+    walks = _sorted(path, "start", "number")["nodes"]
     lengths = pc.list_value_length(walks).to_numpy()
     return Corpus(np.append(0, lengths.cumsum(dtype=np.int64)), np.array(pc.list_flatten(walks)))
 
 
 def load_for_training(run: Run, cut: int, model: str) -> Dataset:
     """With the graphs and the walks that this model asks for."""
-    graphs = {name: load_graph(run, cut, name) for name in sorted(registry.model_type(model).graphs)}
-    graphs = {name: graph for name, graph in graphs.items() if graph.nnz}
-    walked = [name for name in registry.corpora(model, run.config) if name in graphs]
-    corpora = {name: load_corpus(run.walks(cut, model, name)) for name in walked}
-    return replace(load_dataset(run, cut), graphs=graphs, corpora=corpora)
+    data = with_graphs(load_dataset(run, cut), run, cut, model)
+    walked = [name for name in registry.corpora(model, run.config) if name in data.graphs]
+    return replace(data, corpora={name: load_corpus(run.walks(cut, model, name)) for name in walked})
 
 
 def item_indices(ids: pa.ChunkedArray, data: Dataset) -> Indices:

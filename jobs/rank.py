@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from nightrec.jobs import storage
-from nightrec.jobs.datasets import load_dataset, load_holdouts
+from nightrec.jobs.datasets import load_dataset, load_holdouts, with_graphs
 from nightrec.jobs.run import Result, Run, fit_step
 from nightrec.models import registry
 from nightrec.models.base import Model
@@ -36,6 +36,7 @@ class Source:
 
     @classmethod
     def load(cls, run: Run, name: str, cut: int, data: Dataset) -> Self:
+        data = with_graphs(data, run, cut, name)
         models = {each: registry.create(each, run.config, data) for each in (name, FALLBACK)}
         for each, model in models.items():
             model.load(run.model(each, cut))

@@ -10,6 +10,14 @@ from nightrec.schemas.config import Config
 from nightrec.schemas.records import Funnel, Manifest, StepRecord
 
 MANIFEST = "manifest.json"
+VOCABULARY_FILES = {
+    "user": "users",
+    "item": "items",
+    "event": "events",
+    "attribute": "attributes",
+    "entity": "entities",
+    "relation": "relations",
+}
 Result = dict[str, Any]
 """What a step has to say for itself. It is kept in the manifest."""
 
@@ -57,7 +65,7 @@ class Run:
     def attributes(self, side: str) -> Path:
         return self.folder / "attributes" / side
 
-    def cut(self, cut: int, name: str) -> Path:
+    def cut(self, cut: int, name: str = "") -> Path:
         return self.folder / f"cut{cut}" / name
 
     def walks(self, cut: int, model: str, graph: str) -> Path:

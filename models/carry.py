@@ -10,10 +10,7 @@ State = dict[str, Tensor]
 
 
 def carry(learnt: State, old: Vocabulary, new: Vocabulary, fresh: State) -> State:
-    """A tensor named user_*, item_*, event_* or attribute_* has a row for each such id.
-
-    New ids keep their `fresh` rows.
-    """
+    """A tensor named for a kind of id, as item_* is, has a row for each. New ids keep `fresh` rows."""
     carried = dict(learnt)
     for kind, old_ids, new_ids in zip(Vocabulary._fields, old, new, strict=True):
         source = torch.tensor(pc.index_in(new_ids, old_ids).fill_null(-1).to_numpy(), dtype=torch.int64)

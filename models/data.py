@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +23,8 @@ class Vocabulary(NamedTuple):
     item: pa.Array
     event: pa.Array
     attribute: pa.Array
+    entity: pa.Array
+    relation: pa.Array
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,38 @@ class Interactions:
     """The sum of the day's damped values."""
     age: Floats
     """Days from the last of those events to the end of the cut; 0 in a log with no times."""
+
+
+class Sequences(NamedTuple):
+    """Each user's events in order of time. Those of one timestamp are a basket, and have no order."""
+
+    events: Interactions
+    bounds: Indices
+    """Basket b is events[bounds[b]:bounds[b + 1]]."""
+
+    @classmethod
+    def of(cls, events: Interactions, basket: Indices) -> Self:
+        """From events in order of user and `basket`, which need only tell a user's baskets apart."""
+        firsts = np.diff(events.user, prepend=-1) | np.diff(basket, prepend=-1)
+        return cls(events, np.append(np.flatnonzero(firsts), len(basket)))
+
+    @property
+    def users(self) -> Indices:
+        """Each basket's."""
+        return self.events.user[self.bounds[:-1]]
+
+
+class Knowledge(NamedTuple):
+    """The knowledge graph's edges, sorted. Nodes are the items, then the entities."""
+
+    head: Indices
+    relation: Indices
+    tail: Indices
+
+
+NONE = np.zeros(0, dtype=np.int64)
+UNRELATED = "no two items are related by an attribute or a triple"
+"""Why a model cannot use an empty knowledge graph."""
 
 
 class Pairs(NamedTuple):
@@ -75,7 +109,10 @@ class Dataset:
     eligibility: Eligibility
     horizon_days: int
     graphs: Mapping[str, csr_array] = field(default_factory=dict)
-    """For training: those that the model names, and that have an edge. A name starts with its rows' kind."""
+    """Those that the model names, and that have an edge. A name starts with its rows' kind."""
+    knowledge: Knowledge = field(default=Knowledge(NONE, NONE, NONE))
+    sequences: Sequences | None = None
+    """These two likewise, where the model names them."""
     corpora: Mapping[str, Corpus] = field(default_factory=dict)
     """For training: the model's walks on those graphs."""
 
@@ -90,6 +127,11 @@ class Dataset:
     @property
     def n_events(self) -> int:
         return len(self.ids.event)
+
+    @property
+    def n_nodes(self) -> int:
+        """Of the knowledge graph."""
+        return self.n_items + len(self.ids.entity)
 
     @cached_property
     def timed(self) -> bool:

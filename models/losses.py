@@ -27,10 +27,18 @@ class _LogSumExpOfDots(torch.autograd.Function):
 
 
 def sampled_softmax(
-    positives: Tensor, queries: Tensor, query_rows: Tensor, negatives: Tensor, offsets: Tensor | None = None
+    positives: Tensor,
+    queries: Tensor,
+    query_rows: Tensor,
+    negatives: Tensor,
+    offsets: Tensor | None = None,
+    weights: Tensor | None = None,
 ) -> Tensor:
     """The mean of -log(e^s / (e^s + Σ e^(q·n))). A query's sum serves all of its positives."""
-    return bpr(positives, _LogSumExpOfDots.apply(queries, negatives, offsets).index_select(0, query_rows))
+    losses = softplus(
+        _LogSumExpOfDots.apply(queries, negatives, offsets).index_select(0, query_rows) - positives
+    )
+    return losses.mean() if weights is None else losses @ weights / weights.sum().clamp(min=1e-30)
 
 
 def bpr(positives: Tensor, negatives: Tensor) -> Tensor:

@@ -1,14 +1,15 @@
-"""Linear graph convolution over users and items, as CSR products."""
+"""Linear graph convolution, as CSR products."""
 
 from functools import reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
-from nightrec.models.data import Dataset, Mask
+from nightrec.models.data import Dataset, Indices, Mask
 
 
 class Adjacency(NamedTuple):
@@ -30,24 +31,43 @@ class Adjacency(NamedTuple):
         )
 
 
-class _SymmetricProduct(torch.autograd.Function):
-    """Â is its own transpose, so the backward pass is the forward one again."""
+class _Product(torch.autograd.Function):
+    """The backward pass is one more product, by the transpose."""
 
     @staticmethod
-    def forward(ctx: Any, dense: Tensor, adjacency: Adjacency) -> Tensor:
-        ctx.adjacency = adjacency
+    def forward(ctx: Any, dense: Tensor, adjacency: Adjacency, transposed: Adjacency) -> Tensor:
+        ctx.transposed = transposed
         return adjacency.times(dense.detach())
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return ctx.adjacency.times(gradient.contiguous()), None
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return ctx.transposed.times(gradient.contiguous()), None, None
+
+
+class Averager:
+    """For each of `shape[0]` rows, the mean of the dense rows that its `columns` name. With none, zero."""
+
+    def __init__(self, rows: Indices, columns: Indices, shape: tuple[int, int], like: Tensor) -> None:
+        shares = csr_array((1 / np.bincount(rows)[rows], (rows, columns)), shape)
+        self._both = [
+            Adjacency(
+                torch.tensor(each.indptr, device=like.device),
+                torch.tensor(each.indices, device=like.device),
+                like.new_tensor(each.data),
+            )
+            for each in (shares, shares.T.tocsr())
+        ]
+
+    def __call__(self, dense: Tensor) -> Tensor:
+        means: Tensor = _Product.apply(dense, *self._both)
+        return means
 
 
 def propagate(adjacency: Adjacency, table: Tensor, layers: int) -> list[Tensor]:
     """Âᵏh for k = 0..layers. Â must be symmetric."""
     hops = [table]
     for _ in range(layers):
-        hops.append(_SymmetricProduct.apply(hops[-1], adjacency))
+        hops.append(_Product.apply(hops[-1], adjacency, adjacency))
     return hops
 
 

@@ -20,6 +20,9 @@ MODELS = {
     "lightgcn": "nightrec.models.lightgcn:LightGcn",
     "mnher": "nightrec.models.mnher:Mnher",
     "sage_cnn": "nightrec.models.sage_cnn.model:SageCnn",
+    "kgacn": "nightrec.models.kgacn.model:Kgacn",
+    "sasrec": "nightrec.models.sasrec:SasRec",
+    "sr_kga": "nightrec.models.sr_kga.model:SrKga",
 }
 FALLBACK = "popular"
 """Always fitted: it tops up every other model's lists."""

@@ -4,12 +4,26 @@ import math
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from nightrec.models.data import Dataset
+from nightrec.models.data import Dataset, Interactions
 
 BATCHES_A_PASS = 4
 BATCH_SIZES = 256, 131_072
+
+
+def appeal(
+    events: Interactions, data: Dataset, other_events: float, fading: float = 0.75
+) -> tuple[NDArray[np.float64], float]:
+    """What each event counts for as a positive, and all those of other types for each of the target."""
+    on_target = events.event == data.target
+    chance = events.weight / (1 + events.age.astype(float) / data.horizon_days) ** fading
+    # No one of the other events counts for more than a target event does, however few they are.
+    others = min(other_events, chance[~on_target].sum() / chance[on_target].sum())
+    if not on_target.all():
+        chance[~on_target] *= others * chance[on_target].sum() / chance[~on_target].sum()
+    return chance, others
 
 
 class Positives:
@@ -18,11 +32,7 @@ class Positives:
     def __init__(self, data: Dataset, other_events: float, device: torch.device) -> None:
         events = data.interactions
         on_target = events.event == data.target
-        chance = events.weight / (1 + events.age.astype(float) / data.horizon_days) ** 0.75
-        # No one of the other events counts for more than a target event does, however few they are.
-        others = min(other_events, chance[~on_target].sum() / chance[on_target].sum())
-        if not on_target.all():
-            chance[~on_target] *= others * chance[on_target].sum() / chance[~on_target].sum()
+        chance, others = appeal(events, data, other_events)
         a_pass = on_target.sum() * (1 + others)
         # Each step propagates over the whole graph whatever its batch, so batches are as large as will fit.
         self.batch_size = int(np.clip(a_pass / BATCHES_A_PASS, *BATCH_SIZES))
@@ -48,8 +58,8 @@ class Negatives:
     def __init__(self, data: Dataset, count: int, power: float, device: torch.device) -> None:
         """An item's chance follows its number of users to this power."""
         self._count, self._even = min(count, data.n_items), not power
-        appeal = (1.0 + np.bincount(data.pairs.item, minlength=data.n_items)) ** power
-        self._chances = torch.tensor(appeal * self._count / appeal.sum(), device=device).clamp(max=1)
+        odds = (1.0 + np.bincount(data.pairs.item, minlength=data.n_items)) ** power
+        self._chances = torch.tensor(odds * self._count / odds.sum(), device=device).clamp(max=1)
 
     def draw(self, random: torch.Generator) -> tuple[Tensor, Tensor | None]:
         """The items, and what to add to their scores so that they stand for an even draw."""

@@ -19,8 +19,9 @@ from nightrec.schemas.tables import TABLES
 D = date(2024, 3, 31)
 QUICK = {
     name: {"max_steps": 20, "dimensions": 16, "catch_up_passes": 2}
-    for name in ("mvef", "lightgcn", "mnher", "sage_cnn")
+    for name in ("mvef", "lightgcn", "mnher", "sage_cnn", "kgacn", "sasrec", "sr_kga")
 }
+QUICK["sr_kga"]["transr_steps"] = 10
 
 
 def write_shop(folder, inputs, **settings):

@@ -5,6 +5,7 @@ import pytest
 from airflow.sdk.exceptions import AirflowFailException
 
 from nightrec.dag import night_dags, night_of
+from nightrec.models.registry import MODELS
 from tests.shop import write_shop
 
 EVENTS = {"events": {"path": "not_needed_to_parse.csv"}}
@@ -23,7 +24,7 @@ def test_each_config_gets_a_dag_with_its_schedule_steps_and_models(tmp_path, mon
         "30 4 * * *",
         "Asia/Tokyo",
     )
-    fits = ["fit_popular", "fit_history", "fit_mvef", "fit_mnher", "fit_sage_cnn"]
+    fits = [f"fit_{name}" for name in MODELS if name != "lightgcn"]
     assert {task.task_id: task.upstream_task_ids for task in shop.tasks} == {
         "open": set(),
         "ingest": {"open"},

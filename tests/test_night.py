@@ -150,11 +150,13 @@ def test_a_tiny_log_with_no_holdout_still_publishes(tmp_path, caplog, monkeypatc
     assert "skipped" in run.result("fit_history")
     assert "no two users or items share" in run.result("fit_mnher")["skipped"]
     assert "no two users or items share" in run.result("fit_sage_cnn")["skipped"]
+    assert "no two items are related" in run.result("fit_kgacn")["skipped"]
+    assert "no user has events at two times" in run.result("fit_sasrec")["skipped"]
     assert all(step.status == "done" for step in run.manifest.steps.values())
     assert "no teachers" in caplog.text
 
 
-@pytest.mark.parametrize("name", ["mvef", "mnher"])
+@pytest.mark.parametrize("name", ["mnher", "sr_kga"])
 def test_training_needs_only_the_runs_folder_and_no_spark(run, tmp_path, name):
     moved = shutil.copytree(run.folder, tmp_path / "run", ignore=shutil.ignore_patterns("models", "clean"))
     script = (

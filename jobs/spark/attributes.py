@@ -27,19 +27,20 @@ THOUSANDS_COMMA = r"^-?\d{1,3}(,\d{3})+(\.\d+)?$"
 
 
 def attributes(table: DataFrame, side: str) -> DataFrame:
-    """(id, attribute_id, kind, weight) for what two or more ids have. Weights are TF-IDF."""
+    """(id, attribute_id, name, kind, weight) for what two or more ids have. Weights are TF-IDF."""
     cells = table.select(F.col(f"{side}_id").alias("id"), F.inline("attributes"))
     cells = cells.mapInArrow(_one_spelling, cells.schema).distinct()
     tokens = _tokens(cells).select("id", "name", F.inline("tokens"))
-    name = F.concat(F.lit(f"{side}."), "name", "value").alias("attribute_id")
+    attribute = F.concat(F.lit(f"{side}."), "name", "value").alias("attribute_id")
     holders = F.count("*").over(Window.partitionBy("attribute_id"))
     rarity = F.log1p(table.select(f"{side}_id").distinct().count() / F.col("holders"))
+    weight = ((1 + F.log("count")) * rarity).cast("float").alias("weight")
     return (
-        tokens.groupBy("id", name, "kind")
+        tokens.groupBy("id", attribute, "name", "kind")
         .count()
         .withColumn("holders", holders)
         .filter(F.col("holders") > 1)
-        .select("id", "attribute_id", "kind", ((1 + F.log("count")) * rarity).cast("float").alias("weight"))
+        .select("id", "attribute_id", "name", "kind", weight)
     )
 
 

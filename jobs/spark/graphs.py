@@ -11,28 +11,14 @@ from pyspark.sql import functions as F
 from nightrec.jobs.run import Result, Run
 from nightrec.jobs.spark.attributes import attributes
 from nightrec.jobs.spark.cuts import PAIR, is_teacher, split
+from nightrec.jobs.spark.histories import interactions, sequences
 from nightrec.jobs.spark.homogeneous import befriend, project
 from nightrec.jobs.spark.indexing import IndexedCut, index
+from nightrec.jobs.spark.knowledge import coverage, knowledge
 from nightrec.jobs.spark.session import load, session, store
 from nightrec.models.data import SIDES
 
 log = logging.getLogger(__name__)
-
-MICROSECONDS_A_DAY = 86_400 * 10**6
-
-
-def interactions(cut: IndexedCut) -> DataFrame:
-    """The heterogeneous graph: an edge for each user, item, event type and day."""
-    age = F.lit(0.0) if cut.end is None else (cut.end - F.unix_micros("timestamp")) / MICROSECONDS_A_DAY
-    # A sum of decimals does not depend on the order of the rows, as one of floats does.
-    damped = F.log2(1 + F.col("value")).cast("decimal(18, 9)")
-    edges = (
-        cut.tables["events"]
-        .filter(F.col("value") > 0)
-        .groupBy(*PAIR, F.col("event").alias("event_id"), F.ceil(age))
-        .agg(F.sum(damped).cast("float").alias("weight"), F.min(age).cast("float").alias("age"))
-    )
-    return cut.indexed(edges, "user", "item", "event").select("user", "item", "event", "weight", "age")
 
 
 def projection(side: str, hub: str, cut: IndexedCut) -> DataFrame:
@@ -61,18 +47,20 @@ def shared_tags(cut: IndexedCut) -> DataFrame:
 
 
 class Graph(NamedTuple):
-    source: str
-    """The table that it is built from. Without that table, there is no such graph."""
+    sources: set[str]
+    """The tables, or the log's columns, that it is built from. With none of them, there is no such graph."""
     build: Callable[[IndexedCut], DataFrame]
 
 
 GRAPHS = {
-    "user_projection": Graph("events", partial(projection, "user", "item")),
-    "item_projection": Graph("events", partial(projection, "item", "user")),
-    "user_friends": Graph("social", friends),
-    "item_tags": Graph("item_attributes", shared_tags),
-    "user_attributes": Graph("user_attributes", partial(described, "user")),
-    "item_attributes": Graph("item_attributes", partial(described, "item")),
+    "user_projection": Graph({"events"}, partial(projection, "user", "item")),
+    "item_projection": Graph({"events"}, partial(projection, "item", "user")),
+    "user_friends": Graph({"social"}, friends),
+    "item_tags": Graph({"item_attributes"}, shared_tags),
+    "user_attributes": Graph({"user_attributes"}, partial(described, "user")),
+    "item_attributes": Graph({"item_attributes"}, partial(described, "item")),
+    "knowledge": Graph({"item_attributes", "triples"}, knowledge),
+    "sequences": Graph({"timestamp"}, sequences),
 }
 
 
@@ -82,9 +70,10 @@ def build_graphs(run: Run) -> Result:
     wanted = {name: GRAPHS[name] for name in run.manifest.graphs}
     for side in SIDES:
         name = f"{side}_attributes"
-        if f"{side}s" in tables and any(graph.source == name for graph in wanted.values()):
+        if f"{side}s" in tables and any(name in graph.sources for graph in wanted.values()):
             tables[name] = store(attributes(tables[f"{side}s"], side), run.attributes(side))
-    built = {name: graph for name, graph in wanted.items() if graph.source in tables}
+    given = {*tables, *tables["events"].columns}
+    built = {name: graph for name, graph in wanted.items() if graph.sources & given}
     cuts, holdout, summary = split(tables["events"], run.target, run.config)
     log.info(f"holdout: {summary}")
     for number, whole in cuts.items():
@@ -96,7 +85,9 @@ def build_graphs(run: Run) -> Result:
         if number == 1:
             held = cut.indexed(holdout, "user").select("user", "item_id", is_teacher().alias("teacher"))
             store(held, run.holdout)
-    return {"holdout": summary, "graphs": list(built)}
+    return {"holdout": summary, "graphs": list(built)} | (
+        {"knowledge": coverage(cut)} if "knowledge" in built else {}
+    )
 
 
 def _blocked(run: Run, cut: IndexedCut) -> DataFrame:

@@ -1,13 +1,13 @@
 """Give each id of a cut its index."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from nightrec.jobs import storage
-from nightrec.jobs.run import Run
+from nightrec.jobs.run import VOCABULARY_FILES, Run
 from nightrec.jobs.spark.cuts import Cut
 from nightrec.jobs.spark.matches import ids
 from nightrec.jobs.spark.session import store
@@ -20,10 +20,18 @@ class IndexedCut:
     """What a graph is built from. It holds nothing from after the cut."""
 
     config: Config
+    folder: Path
     tables: dict[str, DataFrame]
     end: int | None
-    indices: dict[str, DataFrame]
-    sizes: dict[str, int]
+    indices: dict[str, DataFrame] = field(default_factory=dict)
+    sizes: dict[str, int] = field(default_factory=dict)
+
+    def number(self, kind: str, vocabulary: DataFrame, *order: Column) -> None:
+        """An id's index is its row in one sorted file."""
+        path = self.folder / VOCABULARY_FILES[kind]
+        stored = store(vocabulary.repartition(1).sortWithinPartitions(*order, "id"), path)
+        self.indices[kind] = stored.select("id", "_metadata.row_index").toDF(f"{kind}_id", kind)
+        self.sizes[kind] = storage.count_rows(path)
 
     def indexed(self, frame: DataFrame, *kinds: str) -> DataFrame:
         """Add `user` for `user_id`, and so on. Rows with an id from outside the cut drop out."""
@@ -34,26 +42,14 @@ class IndexedCut:
 
 def index(run: Run, number: int, cut: Cut, tables: dict[str, DataFrame]) -> IndexedCut:
     tables = {**tables, "events": cut.events}
+    indexed = IndexedCut(run.config, run.cut(number), tables, cut.end)
     # Users go in the tables' order. Items are shuffled, so that ties owe nothing to how ids were given out.
-    vocabularies = {
-        "user": (ids(tables, USER_PLACES).distinct(), F.col("id")),
-        "item": (_catalogue(tables), F.xxhash64(F.lit(run.config.seed), "id")),
-        "event": (ids(tables, [("events", "event")]).distinct(), F.col("id")),
-    }
+    indexed.number("user", ids(tables, USER_PLACES).distinct())
+    indexed.number("item", _catalogue(tables), F.xxhash64(F.lit(run.config.seed), "id"))
+    indexed.number("event", ids(tables, [("events", "event")]).distinct())
     if any(table in tables for table, _ in ATTRIBUTE_PLACES):
-        vocabularies["attribute"] = ids(tables, ATTRIBUTE_PLACES).distinct(), F.col("id")
-    indices, sizes = {}, {}
-    for kind, (frame, order) in vocabularies.items():
-        path = run.cut(number, f"{kind}s")
-        indices[kind] = _number(frame, order, path).toDF(f"{kind}_id", kind)
-        sizes[kind] = storage.count_rows(path)
-    return IndexedCut(run.config, tables, cut.end, indices, sizes)
-
-
-def _number(vocabulary: DataFrame, order: Column, path: Path) -> DataFrame:
-    """An id's index is its row in one sorted file."""
-    stored = store(vocabulary.repartition(1).sortWithinPartitions(order, "id"), path)
-    return stored.select("id", "_metadata.row_index")
+        indexed.number("attribute", ids(tables, ATTRIBUTE_PLACES).distinct())
+    return indexed
 
 
 def _catalogue(tables: dict[str, DataFrame]) -> DataFrame:

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import relu
 
+from nightrec.models.tensors import dropout
+
 CHANNELS = 8
 """Of the first block. Each further block doubles them."""
 DENSE = 64, 32, 1
@@ -36,9 +38,7 @@ class Head(nn.Module):
         # Laid out with the channels last, which is the faster for so few of them.
         x = self.blocks(product[..., None].permute(0, 3, 1, 2)).flatten(1)
         for layer in self.dense:
-            x = relu(layer(x))
-            if random is not None:
-                x = x * (torch.rand(x.shape, generator=random, device=x.device) >= DROPOUT) / (1 - DROPOUT)
+            x = dropout(relu(layer(x)), DROPOUT, random)
         logits: Tensor = (users * items).sum(1) + self.out(x)[:, 0]
         return logits
 

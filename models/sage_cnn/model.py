@@ -9,15 +9,16 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 
 from nightrec.models.data import SIDES, Dataset, Floats, Indices, blocks
+from nightrec.models.dot_product import ReorderingModel
 from nightrec.models.embedding import EmbeddingModel
-from nightrec.models.metrics import HEADLINE_K, Holdout, headline
 from nightrec.models.propagation import Adjacency
 from nightrec.models.sage_cnn.encoder import Encoder, Neighbourhoods
 from nightrec.models.sage_cnn.head import Head
 from nightrec.models.sage_cnn.settings import SageCnnSettings
 from nightrec.models.sage_cnn.supervised import Rivals, head_loss
 from nightrec.models.sage_cnn.unsupervised import SHORT_WALKS, ShortWalks, walk_loss
-from nightrec.models.topk import NO_ITEM, Lists
+from nightrec.models.tensors import seeded
+from nightrec.models.topk import NO_ITEM
 from nightrec.schemas.walks import WalkSettings
 
 WEIGHT_RATE = 0.01
@@ -26,15 +27,14 @@ HEAD_RATE = 0.03
 HEAD_BLOCK = 1024
 
 
-class SageCnn(EmbeddingModel[SageCnnSettings]):
+class SageCnn(EmbeddingModel[SageCnnSettings], ReorderingModel[SageCnnSettings]):
     Settings = SageCnnSettings
     graphs = frozenset({"user_projection", "item_projection", "user_attributes", "item_attributes"})
     guess_temperature = 0.25
 
     def __init__(self, settings: SageCnnSettings, data: Dataset, seed: int) -> None:
         super().__init__(settings, data, seed)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
+        with seeded(seed):
             self.attribute_table = nn.Parameter(0.1 * torch.randn(len(data.ids.attribute), self.width))
             self.encoders = nn.ModuleList(Encoder(self.width, settings.aggregator) for _ in SIDES)
             self.head = Head(self.width, settings.side, settings.blocks)
@@ -107,29 +107,15 @@ class SageCnn(EmbeddingModel[SageCnnSettings]):
         shown, level = self.rivals.draw(users, items, user, liked, random)
         return head_loss(self.head, users, items, user, shown, level, random)
 
-    def reading(self, teachers: Holdout) -> float:
-        """By the dot product alone. The CNN would cost more than the steps between two readings."""
-        return headline(super().propose(teachers.users, HEADLINE_K).items, teachers)
+    @property
+    def shortlist(self) -> int:
+        return self.settings.shortlist
 
-    def propose(self, users: Indices, k: int) -> Lists:
-        """The CNN moves items between the top places. The scores stay put, and so on one scale."""
-        n = self.settings.shortlist
-        items, scores = super().propose(users, max(k, n))
-        rows, places = np.nonzero(items[:, :n] != NO_ITEM)
-        logits = np.full((len(users), n), -np.inf)
+    def reordered(self, users: Indices, items: Indices) -> Indices:
+        rows, places = np.nonzero(items != NO_ITEM)
+        logits = np.full(items.shape, -np.inf)
         logits[rows, places] = self.logits(users[rows], items[rows, places])
-        items[:, :n] = np.take_along_axis(items, np.argsort(-logits, kind="stable"), axis=1)
-        return Lists(items[:, :k], scores[:, :k])
-
-    def score(self, users: Indices, items: Indices) -> Floats:
-        """Outside a user's shortlist, the dot product stands in."""
-        scores = super().score(users, items)
-        distinct, rows = np.unique(users, return_inverse=True)
-        top = self.propose(distinct, max(self.settings.shortlist, 1))
-        for place in range(top.items.shape[1]):
-            here = top.items[rows, place] == items
-            scores[here] = top.scores[rows[here], place]
-        return scores
+        return np.take_along_axis(items, np.argsort(-logits, kind="stable"), axis=1)
 
     @torch.no_grad()
     def logits(self, users: Indices, items: Indices) -> Floats:

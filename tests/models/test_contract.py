@@ -10,11 +10,12 @@ import torch
 from nightrec.models.data import Eligibility, Interactions, Vocabulary
 from nightrec.models.registry import MODELS
 from nightrec.models.topk import NO_ITEM
-from tests.models.data import BUY, CART, create, dataset, holdout, planted
+from tests.models.data import BUY, CART, create, dataset, edges, holdout, in_order, planted
 
 # A model joins with a line here: its settings, and the NDCG@10 that it must reach. Chance gets 0.01, and
 # 0.15 is what knowing only the 32 items that sell can be expected to get.
 QUICK = {"max_steps": 60, "dimensions": 32, "catch_up_passes": 3}
+SEQUENTIAL = QUICK | {"length": 8, "layers": 1}
 CONTRACT = {
     "popular": ({}, 0.08),
     "history": ({}, 0.99),
@@ -22,6 +23,9 @@ CONTRACT = {
     "lightgcn": (QUICK, 0.9),
     "mnher": (QUICK, 0.9),
     "sage_cnn": (QUICK, 0.85),
+    "kgacn": (QUICK, 0.9),
+    "sasrec": (SEQUENTIAL, 0.8),
+    "sr_kga": (SEQUENTIAL | {"transr_steps": 20}, 0.75),
 }
 pytestmark = pytest.mark.parametrize("name", MODELS)
 DATA, TEACHERS, JUDGES = planted()
@@ -93,12 +97,17 @@ def test_takes_no_users_and_no_pairs(name):
 def test_inherits_by_id(name):
     """The later cut has every vocabulary in reverse."""
     events, (available, blocked) = DATA.interactions, vars(DATA.eligibility).values()
-    last_user, last_item, last_event, _ = (len(ids) - 1 for ids in DATA.ids)
+    last_user, last_item, last_event, *_, last_relation = (len(ids) - 1 for ids in DATA.ids)
+    nodes = np.concatenate([part[::-1] for part in np.split(np.arange(DATA.n_nodes), [DATA.n_items])])
+    head, relation, tail = DATA.knowledge
     flipped = last_user - events.user, last_item - events.item, last_event - events.event
+    interactions = Interactions(*flipped, events.weight, events.age)
     later = replace(
         DATA,
         ids=Vocabulary(*(ids[::-1] for ids in DATA.ids)),
-        interactions=Interactions(*flipped, events.weight, events.age),
+        interactions=interactions,
+        sequences=in_order(interactions),
+        knowledge=edges(np.column_stack([nodes[head], last_relation - relation, nodes[tail]])),
         target=last_event - BUY,
         eligibility=Eligibility(available[::-1], blocked[::-1, ::-1]),
         graphs={name: graph[::-1, ::-1] for name, graph in DATA.graphs.items()},
@@ -115,7 +124,8 @@ def test_inherits_by_id(name):
 def test_catches_up_with_new_users_and_items(name):
     events = DATA.interactions
     rows = list(zip(events.user, events.item, events.event, events.age + 7, strict=True))
-    rows += [(user, 400, BUY, 1) for user in range(121, 180)] + [(180, 400, CART, 1)]
+    rows += [(user, 400, BUY, 1) for user in range(121, 180)]
+    rows += [(user, 400, CART, 2) for user in range(121, 181)]
     heir = new(name, dataset(rows, 181, 401))
     heir.inherit(fitted(name))
     heir.catch_up()

@@ -15,7 +15,7 @@ from nightrec.models.sage_cnn.head import Head
 from nightrec.models.sage_cnn.supervised import Rivals, head_loss
 from nightrec.models.sage_cnn.unsupervised import ShortWalks, walk_loss
 from nightrec.models.topk import NO_ITEM
-from tests.models.data import BUY, create, dataset, holdout, planted
+from tests.models.data import BUY, arrays, create, dataset, holdout, planted
 
 RANDOM = np.random.default_rng(0)
 ROWS = [(user, item, BUY, 0) for user in range(6) for item in RANDOM.choice(5, 2, replace=False)]
@@ -30,10 +30,6 @@ DATA = replace(
         **{f"{side}_attributes": csr_array(rows, dtype=np.float32) for side, rows in ATTRIBUTES.items()},
     },
 )
-
-
-def arrays(module):
-    return {name: tensor.double().cpu().numpy() for name, tensor in module.state_dict().items()}
 
 
 def relu(x):

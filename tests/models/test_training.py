@@ -39,7 +39,7 @@ def test_newer_events_are_drawn_more_often():
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
-@pytest.mark.parametrize("name", ["mvef", "lightgcn", "mnher", "sage_cnn"])
+@pytest.mark.parametrize("name", ["mvef", "lightgcn", "mnher", "sage_cnn", "kgacn", "sasrec", "sr_kga"])
 def test_a_model_trained_on_the_card_scores_the_same_on_the_cpu(name, tmp_path, monkeypatch):
     on_card = create(name, DATA, max_steps=60)
     on_card.fit(TEACHERS)

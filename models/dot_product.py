@@ -1,0 +1,126 @@
+"""Models that retrieve by dot product, and those that then reorder the top with something costlier."""
+
+import math
+from abc import abstractmethod
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from nightrec.models.data import Floats, Indices, blocks
+from nightrec.models.metrics import HEADLINE_K, Holdout, headline
+from nightrec.models.sampling import Negatives
+from nightrec.models.topk import Lists, Scores, top_k
+from nightrec.models.trainer import TrainedModel, TrainingSettings
+
+ITEM_NORM_POWER = 0.2
+"""Unit vectors learn far sooner, but cannot mark an item as popular. Items keep this power of their norm."""
+RECALL_TEMPERATURE = 0.1
+BLOCK = 65_536
+
+
+class DotProductSettings(TrainingSettings):
+    dimensions: int = Field(128, ge=1)
+    negatives: int = Field(1024, ge=1)
+    """For softmax: the items that a whole batch shares."""
+    popular_negatives: float = Field(0, ge=0, le=1)
+    """For softmax: negatives are drawn by an item's number of users to this power."""
+    temperature: float | None = Field(None, gt=0)
+    """For softmax. Left out, it follows from the data."""
+    other_events: float = Field(4, ge=0)
+    """Positives drawn from the other event types, for each one from the target."""
+
+
+S = TypeVar("S", bound=DotProductSettings)
+
+
+class DotProductModel(TrainedModel[S]):
+    item_vectors: Tensor
+    guess_temperature = 0.2
+
+    @abstractmethod
+    def queries(self, users: Indices) -> Tensor:
+        """The vectors whose dot products with the items' are these users' scores."""
+
+    @cached_property
+    def negatives(self) -> Negatives:
+        return Negatives(self.data, self.settings.negatives, self.settings.popular_negatives, self.device)
+
+    @cached_property
+    def temperature(self) -> float:
+        """Recalling a user's own items takes a sharper softmax than guessing new ones."""
+        sharpening = (self.guess_temperature - RECALL_TEMPERATURE) * self.data.eligible_history
+        return self.settings.temperature or self.guess_temperature - sharpening
+
+    def rescaled(self, z: Tensor, of_items: Tensor | bool) -> Tensor:
+        """So that a score under softmax is a plain dot product."""
+        norm: Tensor = torch.linalg.vector_norm(z, dim=-1).clamp(min=1e-12)
+        return z * (norm.pow(ITEM_NORM_POWER * of_items - 1) / math.sqrt(self.temperature))[..., None]
+
+    def pair_scores(self, queries: Tensor, rows: Tensor, items: Tensor) -> Tensor:
+        return dots(queries, rows, self.item_vectors, items)
+
+    @torch.no_grad()
+    def score(self, users: Indices, items: Indices) -> Floats:
+        scores = np.full(len(users), -np.inf, dtype=np.float32)
+        by_user = np.argsort(users, kind="stable")
+        for rows in blocks(by_user[self.data.active[users[by_user]]], BLOCK):
+            distinct, places = np.unique(users[rows], return_inverse=True)
+            scores[rows] = self.pair_scores(
+                self.queries(distinct), self.put(places), self.put(items[rows])
+            ).cpu()
+        return scores
+
+    @torch.no_grad()
+    def retrieve(self, users: Indices, k: int) -> Lists:
+        def all_items(block: Indices) -> Scores:
+            scores = self.queries(block) @ self.item_vectors.T
+            return Scores(scores.index_fill_(0, self.put(np.flatnonzero(~self.data.active[block])), -np.inf))
+
+        return top_k(all_items, users, k, self.data.eligibility)
+
+    def propose(self, users: Indices, k: int) -> Lists:
+        return self.retrieve(users, k)
+
+    def reading(self, teachers: Holdout) -> float:
+        """By the dot product alone. A costly head would take longer than the steps between two readings."""
+        return headline(self.retrieve(teachers.users, HEADLINE_K).items, teachers)
+
+    def put(self, indices: Indices) -> Tensor:
+        return torch.tensor(indices, device=self.device)
+
+
+class ReorderingModel(DotProductModel[S]):
+    """A head moves items between the top places. The scores stay put, and so on one scale."""
+
+    @property
+    @abstractmethod
+    def shortlist(self) -> int: ...
+
+    @abstractmethod
+    def reordered(self, users: Indices, items: Indices) -> Indices:
+        """Each user's shortlist in the head's order, with any NO_ITEM still last."""
+
+    def propose(self, users: Indices, k: int) -> Lists:
+        items, scores = self.retrieve(users, max(k, self.shortlist))
+        if self.shortlist:
+            items[:, : self.shortlist] = self.reordered(users, items[:, : self.shortlist])
+        return Lists(items[:, :k], scores[:, :k])
+
+    def score(self, users: Indices, items: Indices) -> Floats:
+        """Outside a user's shortlist, the dot product stands in."""
+        scores = super().score(users, items)
+        distinct, rows = np.unique(users, return_inverse=True)
+        top = self.propose(distinct, max(self.shortlist, 1))
+        for place in range(top.items.shape[1]):
+            here = top.items[rows, place] == items
+            scores[here] = top.scores[rows[here], place]
+        return scores
+
+
+def dots(left: Tensor, left_rows: Tensor, right: Tensor, right_rows: Tensor) -> Tensor:
+    # Unlike plain indexing, index_select has a backward pass that adds in a fixed order on a CPU.
+    return (left.index_select(0, left_rows) * right.index_select(0, right_rows)).sum(1)

@@ -1,0 +1,1 @@
+"""What the sequence models share. See docs/models/sasrec.md."""
