@@ -24,7 +24,7 @@ def ids(tables: dict[str, DataFrame], places: Iterable[Place]) -> DataFrame:
 
 def match_rates(tables: dict[str, DataFrame], whole_log: DataFrame, config: Config) -> dict[str, float]:
     users, catalogue = [("events", "user_id")], ITEM_PLACES
-    entities = catalogue if config.inputs.links == "same_ids" else [("links", "entity")]
+    entities = catalogue if config.inputs.links == "same_ids" else [("live_links", "entity")]
     # For each table: the ids that it holds, and where they should be found.
     keys = {
         "items": [([("items", "item_id")], [("events", "item_id")])],
@@ -36,6 +36,10 @@ def match_rates(tables: dict[str, DataFrame], whole_log: DataFrame, config: Conf
         "forget": [([("forget", "user_id")], [("whole_log", "user_id")])],
     }
     frames = {**tables, "whole_log": whole_log}
+    if "links" in tables:
+        frames["live_links"] = tables["links"].join(
+            ids(tables, catalogue).toDF("item_id"), "item_id", "left_semi"
+        )
     sides = [
         ids(frames, places).select(
             "id", F.lit(name).alias("table"), F.lit(key).alias("key"), F.lit(own).alias("own")

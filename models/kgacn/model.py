@@ -33,7 +33,7 @@ class KgacnSettings(EmbeddingSettings):
     """K: the size of each item's fixed sample. Left out, it reads them all."""
     exact_weight: float = Field(0.05, ge=0)
     """For softmax: of the loss on exact scores, which alone teaches the attention."""
-    spare: int = Field(30, ge=0)
+    spare: int = Field(10, ge=0)
     """Items retrieved beyond a list's length, for the exact scores to choose from."""
 
 
@@ -44,8 +44,6 @@ class Parts(NamedTuple):
     """Each item's share of W[e ‖ n] + b."""
     nodes: Tensor
     """What each node would add as the whole of n."""
-    groups: Tensor
-    """The mean of `nodes` over each of each item's relations."""
 
 
 class Kgacn(EmbeddingModel[KgacnSettings]):
@@ -85,17 +83,17 @@ class Kgacn(EmbeddingModel[KgacnSettings]):
                 own = nodes[: len(items)]
             case "neighbor":  # an item with no edge is its own neighbour
                 own = nodes[: len(items)] * self.neighbours.lone[:, None]
-        return Parts(own + self.bias, nodes, self.neighbours.group_means(nodes))
+        return Parts(own + self.bias, nodes)
 
     def encode(self, parts: Parts | None = None) -> Tensor:
         """Under uniform attention."""
-        own, nodes, _ = parts or self.parts()
+        own, nodes = parts or self.parts()
         return torch.cat([self.get_parameter("user_table"), torch.tanh(own + self.neighbours.mean(nodes))])
 
     def exact(self, parts: Parts, users: Tensor, rows: Tensor, items: Tensor) -> Tensor:
         """u·v for pairs, each given by a row of `users` and an item."""
-        n = self.neighbours.attended(parts.groups, users @ self.relation_table.T, rows, items)
-        v = self.scaled(torch.tanh(parts.own.index_select(0, items) + n), items + self.data.n_users)
+        n = self.neighbours.attended(parts.nodes, users @ self.relation_table.T, rows, items)
+        v = self.scaled(n.add_(parts.own.index_select(0, items)).tanh_(), items + self.data.n_users)
         return (users.index_select(0, rows) * v).sum(1)
 
     def loss(self, random: torch.Generator) -> Tensor:
@@ -156,8 +154,7 @@ class Kgacn(EmbeddingModel[KgacnSettings]):
             queries, rows = self.queries(users[some]), self.put(np.arange(len(some)))
             interest = queries @ self.relation_table.T
             edges, pairs, attention = self.neighbours.attention(interest, rows, self.put(items[some]))
-            tails = self.put(self.neighbours.edges.tail[edges.cpu().numpy()])
-            weights = attention * dots(queries, pairs, self.served.nodes, tails)
+            weights = attention * dots(queries, pairs, self.served.nodes, self.neighbours.tails[edges])
             weighed = (each.cpu().numpy() for each in (pairs, edges, weights))
             paths[:, some] = self.path_finder.heaviest(users[some], *weighed)
         return Paths(*paths)

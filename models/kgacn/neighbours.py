@@ -1,11 +1,13 @@
 """Each item's neighbours in the knowledge graph, and a user's attention to them."""
 
+from hashlib import blake2b
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from nightrec.models.data import Dataset, Knowledge
+from nightrec.models.data import Dataset, Indices, Knowledge
 from nightrec.models.propagation import Averager
 from nightrec.models.tensors import spans
 
@@ -17,31 +19,31 @@ class Neighbours:
     """
 
     def __init__(self, data: Dataset, most: int | None, seed: int, like: Tensor) -> None:
-        head, relation, tail = data.knowledge
-        n = int(np.searchsorted(head, data.n_items))
-        shuffled = np.lexsort((np.random.default_rng(seed).random(n), head[:n]))
-        kept = np.sort(shuffled[np.arange(n) - np.searchsorted(head, head[:n]) < (most or n)])
-        self.edges = head, relation, tail = Knowledge(head[kept], relation[kept], tail[kept])
+        kept = np.flatnonzero(data.knowledge.head < data.n_items)
+        if most:
+            kept = _sample(data, kept, most, seed)
+        self.edges = head, relation, tail = Knowledge(*(column[kept] for column in data.knowledge))
         firsts = np.flatnonzero(np.diff(head, prepend=-1) | np.diff(relation, prepend=-1))
         edge_bounds = np.append(firsts, len(head))
-        groups = np.arange(len(firsts)).repeat(np.diff(edge_bounds))
         self.mean = Averager(head, tail, (data.n_items, data.n_nodes), like)
         """n, under uniform attention."""
-        self.group_means = Averager(groups, tail, (len(firsts), data.n_nodes), like)
-        """Sᵣ / cᵣ, for each of each item's relations."""
         group_bounds = np.searchsorted(head[firsts], np.arange(data.n_items + 1))
-        self._group_bounds, self._edge_bounds, self._relations = (
-            torch.tensor(each, device=like.device) for each in (group_bounds, edge_bounds, relation[firsts])
+        self._group_bounds, self._edge_bounds, self._relations, self.tails = (
+            torch.tensor(each, device=like.device)
+            for each in (group_bounds, edge_bounds, relation[firsts], tail)
         )
         self._counts = self._edge_bounds.diff().to(like.dtype)
         self.lone = self._group_bounds.diff() == 0
         """The items with no edge."""
 
-    def attended(self, group_means: Tensor, interest: Tensor, rows: Tensor, items: Tensor) -> Tensor:
+    def attended(self, nodes: Tensor, interest: Tensor, rows: Tensor, items: Tensor) -> Tensor:
         """n = Σ πⱼeⱼ, for each pair. `interest` is u·r, and `rows` has each pair's row of it."""
         groups, pairs, shares = self._shares(interest, rows, items)
-        starts = torch.searchsorted(pairs, torch.arange(len(items), device=items.device))
-        return embedding_bag(groups, group_means, starts, mode="sum", per_sample_weights=shares)
+        needed = groups.bincount(minlength=len(self._counts)) > 0
+        edges, owners = spans(self._edge_bounds[:-1][needed], self._edge_bounds[1:][needed])
+        means = embedding_bag(self.tails[edges], nodes, _starts(owners, int(needed.sum())))  # Sᵣ / cᵣ
+        places, starts = needed.cumsum(0)[groups] - 1, _starts(pairs, len(items))
+        return embedding_bag(places, means, starts, mode="sum", per_sample_weights=shares)
 
     def attention(self, interest: Tensor, rows: Tensor, items: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """For each edge of each pair's item: the edge, the pair, and π."""
@@ -57,3 +59,19 @@ class Neighbours:
         peaks = zeros.scatter_reduce(0, pairs, logits.detach(), "amax", include_self=False)
         powers = self._counts[groups] * (logits - peaks[pairs]).exp()
         return groups, pairs, powers / zeros.index_add(0, pairs, powers).index_select(0, pairs)
+
+
+def _starts(owners: Tensor, count: int) -> Tensor:
+    return torch.searchsorted(owners, torch.arange(count, device=owners.device))
+
+
+def _sample(data: Dataset, edges: Indices, most: int, seed: int) -> Indices:
+    """Lots go by ids and not by indices, so that both cuts keep the same edges."""
+    nodes, relations = data.ids.item.to_pylist() + data.ids.entity.to_pylist(), data.ids.relation.to_pylist()
+    head, relation, tail = (column[edges] for column in data.knowledge)
+    lots = [
+        blake2b(repr((seed, nodes[h], relations[r], nodes[t])).encode(), digest_size=8).digest()
+        for h, r, t in zip(head, relation, tail, strict=True)
+    ]
+    turns = np.arange(len(edges)) - np.searchsorted(head, head)
+    return np.sort(edges[np.lexsort((np.array(lots), head))][turns < most])

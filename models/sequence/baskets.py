@@ -15,6 +15,8 @@ from nightrec.models.tensors import spans
 BATCHES_A_PASS = 32
 BATCH_POSITIONS = 256, 16_384
 MOST_AHEAD = 10
+MOST_LEARNT = 1000
+"""Of a user's baskets, the latest. One busy user must not fill the batches."""
 FADING = 0.25
 """Old events fade less than for the graph models: what followed what stays true for longer."""
 
@@ -43,7 +45,7 @@ class Rows(NamedTuple):
 
 class Baskets:
     def __init__(
-        self, data: Dataset, sequences: Sequences, other_events: float, device: torch.device
+        self, data: Dataset, sequences: Sequences, length: int, other_events: float, device: torch.device
     ) -> None:
         events, users = sequences.events, sequences.users
         of_users = np.searchsorted(users, np.arange(data.n_users + 1))
@@ -59,13 +61,16 @@ class Baskets:
             torch.tensor(each, dtype=torch.int64, device=device) for each in (blocked.indptr, blocked.indices)
         )
         self.worth = torch.tensor(appeal(events, data, other_events, FADING)[0], device=device)
-        self._followed = torch.tensor(np.flatnonzero(users[:-1] == users[1:]), device=device)
+        last = of_users[users + 1] - 1
+        later = last - np.arange(len(users))
+        self._followed = torch.tensor(np.flatnonzero((later > 0) & (later < MOST_LEARNT)), device=device)
         batch_size = np.clip(len(self._followed) // BATCHES_A_PASS + 1, *BATCH_POSITIONS)
-        self.steps_per_pass: int = math.ceil(len(self._followed) / batch_size)
+        self.steps_per_pass: int = math.ceil(len(self._followed) / max(batch_size, length))
         periods = events.age[sequences.bounds[:-1]] // data.horizon_days
-        busy_periods = np.count_nonzero((np.diff(users) != 0) | (np.diff(periods) != 0)) + 1
-        self.a_horizon = min(round(len(users) / busy_periods), MOST_AHEAD)
-        """How many baskets a user has in a horizon, when they have any."""
+        counts = np.unique(users[periods == periods[last]], return_counts=True)[1]
+        self.a_horizon: int = round(counts.clip(max=MOST_AHEAD).mean())
+        """How many baskets a user has, on average, in the last horizon in which they have any."""
+        self._length = length
 
     def contents(self, baskets: Tensor) -> tuple[Tensor, Tensor]:
         """Their events, and the place among `baskets` that each belongs to."""
@@ -94,22 +99,22 @@ class Baskets:
         """The baskets so many steps on, stopping at their user's last."""
         return (baskets + steps).minimum(self._ends[baskets] - 1)
 
-    def batches(self, length: int, random: torch.Generator) -> Iterator[Rows]:
+    def batches(self, random: torch.Generator) -> Iterator[Rows]:
         """Pass after pass over the baskets that have a next one. They lie end to end, so no row is padded."""
         n, device = len(self._followed), random.device
-        columns = torch.arange(min(length, n), device=device)
+        columns = torch.arange(min(self._length, n), device=device)
         while True:
             shift = torch.randint(n, (), generator=random, device=device)
             starts = shift + len(columns) * torch.randperm(
                 math.ceil(n / len(columns)), generator=random, device=device
             )
-            for some in starts.tensor_split(min(self.steps_per_pass, len(starts))):
+            for some in starts.tensor_split(self.steps_per_pass):
                 yield Rows.of(self._followed[(some[:, None] + columns) % n])
 
-    def latest(self, users: Tensor, length: int) -> Rows:
+    def latest(self, users: Tensor) -> Rows:
         """A row a user, ending in their last basket. Padding repeats their first, and so is never seen."""
         firsts, ends = self._of_users[users, None], self._of_users[users + 1, None]
-        back = torch.arange(-int((ends - firsts).max().clamp(1, length)), 0, device=users.device)
+        back = torch.arange(-int((ends - firsts).max().clamp(1, self._length)), 0, device=users.device)
         return Rows.of((ends + back).maximum(firsts).clamp(max=len(self._ends) - 1))
 
     def sizes(self, users: Tensor) -> Tensor:

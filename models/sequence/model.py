@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
+from torch.nn.functional import embedding
 
 from nightrec.models.data import Dataset, Indices
 from nightrec.models.dot_product import DotProductModel, DotProductSettings, dots
@@ -21,6 +22,8 @@ from nightrec.models.trainer import best_device
 WEIGHT_RATE = 0.2
 """Of the learning rate, for all but the tables of ids."""
 BLOCK_USERS = 256
+MOST_TARGETS = 200_000
+"""In a step. Batches are sized in baskets, and a basket can be huge."""
 STRUCK_OUT = -1e4
 """Added to a score. Infinity would make NaN where a user has every negative blocked."""
 
@@ -92,13 +95,13 @@ class SequenceModel(DotProductModel[S]):
     @cached_property
     def baskets(self) -> Baskets:
         assert self.data.sequences is not None
-        return Baskets(self.data, self.data.sequences, self.settings.other_events, self.device)
+        return Baskets(
+            self.data, self.data.sequences, self.settings.length, self.settings.other_events, self.device
+        )
 
     @cached_property
     def batches(self) -> Iterator[Rows]:
-        return self.baskets.batches(
-            self.settings.length, torch.Generator(self.device).manual_seed(self.seed + 1)
-        )
+        return self.baskets.batches(torch.Generator(self.device).manual_seed(self.seed + 1))
 
     @property
     def ahead(self) -> int:
@@ -109,12 +112,13 @@ class SequenceModel(DotProductModel[S]):
         return self.baskets.steps_per_pass
 
     def tokens(self, items: Tensor, baskets: Tensor) -> Tensor:
-        """Σ (item + event type) / √size, for each basket."""
-        events, owners = self.baskets.contents(baskets.flatten())
+        """Σ (item + event type) / √size, for each basket. Padding repeats baskets, so each is summed once."""
+        distinct, places = baskets.unique(return_inverse=True)
+        events, owners = self.baskets.contents(distinct)
         parts = items.index_select(0, self.baskets.items[events])
         parts = parts + self.event_table.index_select(0, self.baskets.events[events])
-        sums = parts.new_zeros(baskets.numel(), parts.shape[1]).index_add_(0, owners, parts)
-        return (sums * owners.bincount().to(sums.dtype).rsqrt()[:, None]).view(*baskets.shape, -1)
+        sums = parts.new_zeros(len(distinct), parts.shape[1]).index_add_(0, owners, parts)
+        return embedding(places, sums * owners.bincount().to(sums.dtype).rsqrt()[:, None])
 
     def read(self, items: Tensor, rows: Rows, random: torch.Generator | None = None) -> Tensor:
         """The encoder's output at every position."""
@@ -130,6 +134,9 @@ class SequenceModel(DotProductModel[S]):
         """Each output should pick out the events of the `count` baskets after its own, the nearest most."""
         queries = self.rescaled(outputs, False)
         events, rows = self.baskets.following(baskets, count)
+        if len(events) > MOST_TARGETS:
+            some = torch.randint(len(events), [MOST_TARGETS], generator=random, device=self.device)
+            events, rows = events[some], rows[some]
         negatives, offsets = self.negatives.draw(random)
         blocked = self.baskets.blocked(baskets, negatives)
         offsets = torch.where(blocked, STRUCK_OUT, 0 if offsets is None else offsets).to(queries.dtype)
@@ -156,7 +163,7 @@ class SequenceModel(DotProductModel[S]):
         """Some places among `users`, their rows, and the encoder's outputs. Like lengths go together."""
         asked = self.put(users)
         for some in self.baskets.sizes(asked).argsort(stable=True).split(BLOCK_USERS) if len(users) else ():
-            rows = self.baskets.latest(asked[some], self.settings.length)
+            rows = self.baskets.latest(asked[some])
             yield some, rows, self.read(self.item_vectors, rows)
 
     @torch.no_grad()

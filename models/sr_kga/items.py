@@ -23,10 +23,11 @@ class ItemEncoder(nn.Module):
     def __init__(self, data: Dataset, width: int) -> None:
         super().__init__()
         self.data = data
-        self.item_nodes, self.entity_nodes, self.attribute_table = (
-            nn.Parameter(SCALE * torch.randn(len(ids), width))
-            for ids in (data.ids.item, data.ids.entity, data.ids.attribute)
+        self.item_nodes, self.entity_nodes = (
+            nn.Parameter(SCALE * torch.randn(len(ids), width)) for ids in (data.ids.item, data.ids.entity)
         )
+        # Not drawn: it has rows for users' attributes too whenever another model asks for those.
+        self.attribute_table = nn.Parameter(torch.zeros(len(data.ids.attribute), width))
         self.first, self.second, self.out = (nn.Linear(width, width, bias=False) for _ in range(3))
         for layer in (self.first, self.second):
             nn.init.orthogonal_(layer.weight, nn.init.calculate_gain("relu"))

@@ -181,6 +181,12 @@ def test_side_tables_show_their_match_rates(tmp_path, caplog):
     ("events", "side", "settings", "cause"),
     [
         (LOG, {"items": "item_id\nX\n"}, {}, "inputs.items matches nothing: ids such as 'X'"),
+        (
+            LOG,
+            {"links": "item_id,entity\nx,X\ngone,G\n", "triples": "head,relation,tail\nG,by,Q\n"},
+            {},
+            "inputs.triples matches nothing",
+        ),
         ("user_id,item_id,event\na,x,buy\na,x,view\n", {}, {}, "name the one to predict"),
         ("user_id,item_id,event\na,x,buy\n", {}, {"target": "order"}, "not among the log's events"),
         (("user_id,item_id,event\na,x,buy\n", {"event": "view"}), {}, {}, "has an event column"),
@@ -206,7 +212,7 @@ def test_side_tables_show_their_match_rates(tmp_path, caplog):
         (pa.table({"user_id": ["a"], "item_id": [["x", "y"]]}), {}, {}, "item_id is not an exact id"),
         ("user_id,item_id,timestamp\na,x,2024-03-01 12:00:00 BST\n", {}, {}, "timestamp is not a time"),
     ],
-    ids=range(20),
+    ids=range(21),
 )
 def test_an_unusable_input_names_its_cause(tmp_path, events, side, settings, cause):
     with pytest.raises(InputError, match=cause):

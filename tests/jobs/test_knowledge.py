@@ -7,6 +7,7 @@ import pytest
 from nightrec.jobs.datasets import load_for_training
 from nightrec.jobs.fit import fit
 from nightrec.jobs.rank import Source
+from nightrec.jobs.storage import read_table
 from tests.shop import QUICK, run_until, write_shop
 
 EVENTS = """user_id,item_id,timestamp
@@ -85,7 +86,8 @@ def test_cycles_loops_repeats_double_links_and_a_shared_id_give_exactly_these_ed
 
 def test_cut_1_knows_nothing_of_an_item_that_only_the_holdout_has(run):
     assert "late" not in load_for_training(run, 1, "kgacn").ids.item.to_pylist()
-    assert not [edge for edge in named_edges(run, 1) if "item:late" in edge]
+    heads = (read_table(run.cut(cut, "facts"))["head"].to_pylist() for cut in (1, 2))
+    assert ["item:late" in each for each in heads] == [False, True]
 
 
 def test_it_reports_how_many_items_are_linked(run):

@@ -121,12 +121,13 @@ def test_inherits_by_id(name):
     )
 
 
-def test_catches_up_with_new_users_and_items(name):
+def test_catches_up_with_new_users_items_and_facts(name):
     events = DATA.interactions
     rows = list(zip(events.user, events.item, events.event, events.age + 7, strict=True))
     rows += [(user, 400, BUY, 1) for user in range(121, 180)]
     rows += [(user, 400, CART, 2) for user in range(121, 181)]
-    heir = new(name, dataset(rows, 181, 401))
+    facts = [(item, 0, 401 + item % 9) for item in range(401)] + [(0, 2, 410), (400, 2, 410)]
+    heir = new(name, dataset(rows, 181, 401, facts=facts))
     heir.inherit(fitted(name))
     heir.catch_up()
     assert heir.propose(np.array([180]), 1).items.item() == 400

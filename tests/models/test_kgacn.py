@@ -71,6 +71,33 @@ def test_a_sample_is_k_of_an_items_own_edges_and_follows_the_seed():
     assert np.bincount(samples[0].head).tolist() == np.bincount([h for h, *_ in whole]).clip(max=2).tolist()
 
 
+def test_a_sample_stays_as_it_was_when_another_item_gains_an_edge():
+    cuts = DATA, dataset(ROWS, N_USERS, N_ITEMS, facts=[(0, 2, 13), *FACTS])
+    samples = (zip(*create("kgacn", data, neighbours=2).neighbours.edges, strict=True) for data in cuts)
+    before, after = ({edge for edge in sample if edge[0]} for sample in samples)
+    assert before == after
+
+
+def test_the_attentions_loss_matches_its_equation():
+    """With one negative, every rival is that item."""
+    model, drawn = kgacn(negatives=1), np.arange(len(ROWS))
+    random, vectors = torch.Generator(model.device), model.scaled(model.encode(), model.nodes)
+    rival = model.negatives.draw(random.manual_seed(0))[0].item()
+    due = []
+    for user, liked, *_ in ROWS:
+        gain, *other = (dense(model, user, i)[0] - dense(model, user, i, True)[0] for i in (liked, rival))
+        due.append(-np.log(softmax([gain, *other * 4])[0]))
+    loss = model.attention_loss(model.parts(), vectors, model.put(drawn), random.manual_seed(0))
+    assert loss.item() == pytest.approx(np.mean(due))
+
+
+@pytest.mark.parametrize(("settings", "taught"), [({}, True), ({"exact_weight": 0}, False)])
+def test_the_exact_loss_alone_teaches_the_attention(settings, taught):
+    model = create("kgacn", DATA, max_steps=2, **settings)
+    model.fit(holdout([], DATA))
+    assert model.relation_table.any() == taught
+
+
 def test_lists_are_ordered_by_the_exact_scores():
     model = kgacn()
     lists = model.propose(np.arange(5), 3)

@@ -8,6 +8,7 @@ import torch
 
 from nightrec.models.sequence.baskets import Rows
 from nightrec.models.tensors import dropout
+from nightrec.models.trainer import best_device
 from tests.models import dense_sequences as dense
 from tests.models.data import BUY, arrays, create, dataset, holdout, rescaled
 from tests.models.dense_sequences import DATA, HISTORIES, TEMPERATURE, log_of, model_of
@@ -49,7 +50,7 @@ def test_sasrecs_loss_matches_its_equation():
 def test_a_position_sees_its_own_users_past_and_nothing_else(name, padded):
     """By the gradient of each output with respect to every input."""
     model = model_of(name, length=6)
-    rows = model.baskets.latest(model.put(ACTIVE), 6) if padded else next(model.batches)
+    rows = model.baskets.latest(model.put(ACTIVE)) if padded else next(model.batches)
     tokens = model.tokens(model.item_vectors, rows.baskets).detach().requires_grad_()
     model.tokens = lambda *_: tokens
     outputs, numbers = model.read(model.item_vectors, rows), rows.baskets.tolist()
@@ -98,21 +99,39 @@ def test_events_of_one_timestamp_teach_no_order(name, gap, learns_order):
     assert following.tolist() == [*(first + 10 if learns_order else [20] * 10), *[20] * 10]
 
 
-def test_a_pass_reads_each_basket_that_has_a_next_one_with_no_padding():
+@pytest.mark.parametrize("length", [4, 450])
+def test_a_pass_reads_each_basket_that_has_a_next_one_with_no_padding(length):
     rows = [(user, n, BUY, n) for user in range(300) for n in range(1 + user % 7)]
-    model = create("sasrec", dataset(rows, 300, 7), length=4)
+    model = create("sasrec", dataset(rows, 300, 7), length=length)
     users = model.data.sequences.users
     read = torch.cat([rows.baskets.ravel() for rows in islice(model.batches, model.steps_per_pass)]).tolist()
     followed = np.flatnonzero(users[:-1] == users[1:])
     assert model.steps_per_pass > 1
     assert set(read) == set(followed)
-    assert len(read) < len(followed) + 4
+    assert len(read) < len(followed) + length
 
 
 @pytest.mark.parametrize(("days_apart", "ahead"), [(0.01, 10), (2.4, 3), (7, 1), (30, 1)])
 def test_it_predicts_as_many_baskets_as_a_user_has_in_a_horizon(days_apart, ahead):
     data = dataset([(0, n, BUY, n * days_apart) for n in range(30)], 1, 30)
     assert create("sasrec", data).ahead == ahead
+
+
+def test_one_busy_user_neither_sets_how_far_it_predicts_nor_fills_the_batches():
+    rows = [(user, n, BUY, 7 * n) for user in range(1, 1001) for n in range(4)]
+    model = create("sasrec", dataset(rows + [(0, n % 4, BUY, n / 100) for n in range(30_000)], 1001, 4))
+    read = torch.cat([rows.baskets.ravel() for rows in islice(model.batches, model.steps_per_pass)]).cpu()
+    assert model.ahead == 1
+    assert (model.data.sequences.users[read] == 0).mean() == pytest.approx(0.25, abs=0.01)
+
+
+def test_a_sample_of_a_huge_baskets_events_gives_the_same_loss(monkeypatch):
+    rows = [(user, item, BUY, age) for user in range(4) for age in range(3) for item in range(age, 900, 3)]
+    data = dataset(rows, 4, 900, repeats=True)
+    whole = create("sasrec", data).loss(torch.Generator(best_device())).item()
+    monkeypatch.setattr("nightrec.models.sequence.model.MOST_TARGETS", 2000)
+    sampled = create("sasrec", data).loss(torch.Generator(best_device())).item()
+    assert whole != sampled == pytest.approx(whole, rel=0.02)
 
 
 @both

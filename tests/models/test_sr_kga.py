@@ -1,16 +1,19 @@
 """SR-KGA against a dense float64 version of its equations."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
+from scipy.sparse import csr_array
 
 from nightrec.models.sequence.baskets import Rows
 from nightrec.models.sr_kga.transr import TransR, pretrained
 from nightrec.models.topk import NO_ITEM
 from tests.models import dense_sequences as dense
-from tests.models.data import BUY, arrays, edges, rescaled
+from tests.models.data import BUY, arrays, create, edges, holdout, rescaled
 from tests.models.dense_sequences import ATTRIBUTES, DATA, HISTORIES, N_ITEMS, TEMPERATURE, WIDTH, model_of
 
 
@@ -68,6 +71,36 @@ def test_the_decoders_loss_matches_its_equation(ahead):
         items, rows, model.read(items, rows), model.put(np.arange(8)), torch.Generator(model.device)
     )
     assert loss.item() == pytest.approx(np.mean(misses) + 0.7 * np.mean(cosines or [0]))
+
+
+def test_training_reaches_the_decoder_and_weighs_its_diversity():
+    losses = []
+    for weight in (0, 1):
+        model = model_of("sr_kga", diversity=weight)
+        losses.append(model.loss(torch.Generator(model.device)))
+        losses[-1].backward()
+        assert all(parameter.grad.any() for parameter in model.decoder.parameters())
+    assert losses[0].item() != pytest.approx(losses[1].item())
+
+
+def test_training_starts_from_transrs_vectors():
+    model = create("sr_kga", DATA, transr_steps=5, max_steps=1, learning_rate=1e-9)
+    due = pretrained(model.described.nodes, DATA.knowledge, 5, 0)
+    model.fit(holdout([], DATA))
+    np.testing.assert_allclose(unit(model.described.nodes.detach().cpu().numpy()), due.cpu(), atol=1e-5)
+
+
+def test_attributes_that_no_item_has_change_nothing():
+    """Users' attributes join the vocabulary when another model asks for them."""
+    wider = replace(
+        DATA,
+        ids=DATA.ids._replace(attribute=pa.array([*DATA.ids.attribute.to_pylist(), "user.age=7"])),
+        graphs={"item_attributes": csr_array(np.pad(ATTRIBUTES, [(0, 0), (0, 1)]))},
+    )
+    models = [create("sr_kga", data, transr_steps=2, max_steps=3) for data in (DATA, wider)]
+    for model in models:
+        model.fit(holdout([], DATA))
+    torch.testing.assert_close(*(model.item_vectors for model in models))
 
 
 @pytest.mark.parametrize("shortlist", [7, 100])
