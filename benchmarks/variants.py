@@ -14,21 +14,30 @@ from nightrec.jobs.run import Run
 from nightrec.models import registry
 from nightrec.models.data import Dataset
 from nightrec.models.metrics import PerUser
+from nightrec.models.progress import Progress, silent
 from nightrec.models.walking import walked
 
 Variant = TypeVar("Variant")
 HEADLINE = "NDCG@10"
 
 
+def whole(data: Dataset) -> Dataset:
+    return data
+
+
 def trained(
-    run: Run, name: str, settings: dict[str, Any], view: Callable[[Dataset], Dataset] = lambda data: data
+    run: Run,
+    name: str,
+    settings: dict[str, Any],
+    view: Callable[[Dataset], Dataset] = whole,
+    progress: Progress = silent,
 ) -> Source:
     """By the steps of a night: walk, fit on cut 1, catch up, top up. The model sees a `view` of each cut."""
     config = run.config.model_copy(update={"models": {name: settings}})
     corpora = registry.corpora(name, config)
     cuts = (walked(view(load_for_training(run, cut, name)), corpora, config.seed) for cut in (1, 2))
     first, second = (registry.create(name, config, data) for data in cuts)
-    first.fit(load_holdouts(run, first.data).teachers)
+    first.fit(load_holdouts(run, first.data).teachers, progress)
     second.inherit(first)
     second.catch_up()
     return Source(second, Source.load(run, registry.FALLBACK, 2, load_dataset(run, 2)).popular)
@@ -47,7 +56,13 @@ def compare(
         found = np.load(path)
         gap = found[HEADLINE] - np.load(results / f"{next(iter(variants))}.npz")[HEADLINE]
         against = f"{gap.mean():+.4f} ± {1.96 * gap.std(ddof=1) / len(gap) ** 0.5:.4f}" if rows else ""
-        rows.append([label, *(f"{values.mean():.4f}" for values in found.values()), against])
+        rows.append(
+            [
+                label,
+                *(f"{each.mean():.4f}" if len(each) > 1 else str(*each) for each in found.values()),
+                against,
+            ]
+        )
         typer.echo(rows[-1], err=True)
     print_table([folder.name, *found, "against the first"], rows)
     print()

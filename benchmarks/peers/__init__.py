@@ -8,7 +8,13 @@ from typing import Any
 
 from benchmarks.common import RESULTS
 
-PACKAGES = {"pecanpy_walks": ["pecanpy==2.0.9"], "gensim_skipgram": ["gensim==4.4.0"]}
+TORCH = ["torch==2.13.0", "numpy<2", "pyarrow==21.0.0"]
+PACKAGES = {
+    "pecanpy_walks": ["pecanpy==2.0.9"],
+    "gensim_skipgram": ["gensim==4.4.0"],
+    "recbole_kgcn": ["recbole==1.2.1", *TORCH],
+    "rectools_sasrec": ["rectools[torch]==0.19.0", *TORCH],
+}
 
 
 def peer(script: str, **arguments: object) -> Any:

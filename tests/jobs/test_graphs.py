@@ -47,7 +47,7 @@ late,new,share,2024-03-31 12:00,1
         ["x", "y"],
         ["buy", "view"],
     ]
-    assert [len(ids) for ids in second.ids] == [4, 3, 3, 0]
+    assert [len(ids) for ids in second.ids] == [4, 3, 3, 0, 0, 0]
     assert edges(first) == {
         ("a", "x", "buy", 4.5): 3,
         ("a", "x", "buy", 4): 1,
