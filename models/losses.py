@@ -35,9 +35,8 @@ def sampled_softmax(
     weights: Tensor | None = None,
 ) -> Tensor:
     """The mean of -log(e^s / (e^s + Σ e^(q·n))). A query's sum serves all of its positives."""
-    losses = softplus(
-        _LogSumExpOfDots.apply(queries, negatives, offsets).index_select(0, query_rows) - positives
-    )
+    rivals = _LogSumExpOfDots.apply(queries, negatives, offsets).index_select(0, query_rows)
+    losses = softplus(rivals - positives)
     return losses.mean() if weights is None else losses @ weights / weights.sum().clamp(min=1e-30)
 
 

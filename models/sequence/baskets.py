@@ -49,7 +49,8 @@ class Baskets:
     ) -> None:
         events, users = sequences.events, sequences.users
         of_users = np.searchsorted(users, np.arange(data.n_users + 1))
-        arrays = events.item, events.event, sequences.bounds, of_users, of_users[users + 1]
+        ends = of_users[users + 1]
+        arrays = events.item, events.event, sequences.bounds, of_users, ends
         self.items, self.events, self._bounds, self._of_users, self._ends = (
             torch.tensor(each, device=device) for each in arrays
         )
@@ -61,7 +62,7 @@ class Baskets:
             torch.tensor(each, dtype=torch.int64, device=device) for each in (blocked.indptr, blocked.indices)
         )
         self.worth = torch.tensor(appeal(events, data, other_events, FADING)[0], device=device)
-        last = of_users[users + 1] - 1
+        last = ends - 1
         later = last - np.arange(len(users))
         self._followed = torch.tensor(np.flatnonzero((later > 0) & (later < MOST_LEARNT)), device=device)
         batch_size = np.clip(len(self._followed) // BATCHES_A_PASS + 1, *BATCH_POSITIONS)
@@ -76,7 +77,7 @@ class Baskets:
         """Their events, and the place among `baskets` that each belongs to."""
         return spans(self._bounds[baskets], self._bounds[baskets + 1])
 
-    def following(self, baskets: Tensor, count: Tensor | int) -> tuple[Tensor, Tensor]:
+    def following(self, baskets: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """Likewise, for the same user's next `count` baskets after each."""
         return spans(
             self._bounds[baskets + 1], self._bounds[(baskets + 1 + count).minimum(self._ends[baskets])]

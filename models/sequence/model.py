@@ -129,7 +129,7 @@ class SequenceModel(DotProductModel[S]):
         return x
 
     def next_loss(
-        self, outputs: Tensor, items: Tensor, baskets: Tensor, count: Tensor | int, random: torch.Generator
+        self, outputs: Tensor, items: Tensor, baskets: Tensor, count: int, random: torch.Generator
     ) -> Tensor:
         """Each output should pick out the events of the `count` baskets after its own, the nearest most."""
         queries = self.rescaled(outputs, False)
