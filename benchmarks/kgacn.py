@@ -51,7 +51,7 @@ VARIANTS: dict[str, Variant] = {
 def marks(run: Run, folder: Path, variant: Variant) -> dict[str, PerUser]:
     source = trained(run, "kgacn", *variant)
     model, wanted = cast(Kgacn, source.model), truth(folder, source.model.data)
-    items = source.lists(wanted.users, K)[0].items
+    items = source.items(wanted.users, K)
     found = accuracy(items, wanted, K)
     some = wanted.sample(100).users
     every_item = model.propose(some, model.data.n_items).items[:, :K]

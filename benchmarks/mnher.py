@@ -34,7 +34,7 @@ VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
 def marks(run: Run, folder: Path, variant: tuple[str, dict[str, Any]]) -> dict[str, PerUser]:
     source = trained(run, *variant)
     wanted = truth(folder, source.model.data)
-    items = source.lists(wanted.users, K)[0].items
+    items = source.items(wanted.users, K)
     hits = wanted.hits(items)
     found, sizes = accuracy(items, wanted, K), np.diff(wanted.wanted.indptr)
     return {

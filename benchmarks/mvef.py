@@ -52,7 +52,7 @@ def main(folder: Path) -> None:
         name, settings, event = variant
         source = trained(run, name, settings, lambda data: only(data, event))
         wanted = truth(folder, source.popular.data)
-        found = accuracy(source.lists(wanted.users, run.config.top_k)[0].items, wanted, 10)
+        found = accuracy(source.items(wanted.users, run.config.top_k), wanted, 10)
         return {"HR@10": found["hit_rate@10"], "NDCG@10": found["ndcg@10"]}
 
     compare("mvef", folder, VARIANTS, marks)

@@ -1,4 +1,4 @@
-"""Time a whole night of each set through the command, and score it against the set's truth:
+"""Time a whole night of each set through the command, and score its published lists against the set's truth:
 
     python -m benchmarks.nights SET...
 
@@ -9,36 +9,97 @@ import json
 import shutil
 import time
 from pathlib import Path
+from statistics import geometric_mean
+from typing import Any
 
+import numpy as np
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import typer
 
 from benchmarks.common import RESULTS, command, print_table, truth
-from nightrec.jobs.datasets import load_dataset
-from nightrec.jobs.rank import Source
-from nightrec.jobs.run import fit_step
-from nightrec.models.metrics import HEADLINE, HEADLINE_K, accuracy
-from nightrec.models.registry import MODELS
+from nightrec.jobs.datasets import item_indices
+from nightrec.jobs.rank import load_panel
+from nightrec.jobs.run import Run
+from nightrec.models.data import Dataset, Indices
+from nightrec.models.metrics import HEADLINE, HEADLINE_K, accuracy, headline
+from nightrec.models.topk import NO_ITEM, top_up
+from nightrec.schemas.tables import EVERYONE, PUBLISHED_MODEL
+
+BEST_PEERS = {
+    "retail": 0.3381,
+    "amazon": 0.0308,
+    "alibaba": 0.3310,
+    "taobao": 0.1329,
+    "beauty": 0.0530,
+    "movies": 0.1698,
+    "lastfm": 0.2383,
+    "yelp": 0.0585,
+}
+"""The NDCG@10 that came with each set, for its best tuned peer. They are not measured again here."""
 
 
-def measure(folder: Path, output: Path) -> dict[str, dict[str, str]]:
+def published(run: Run, data: Dataset) -> Indices:
+    rows = pq.read_table(run.table("recommendations"), filters=pc.field("rank") <= HEADLINE_K)
+    items, users = np.full((data.n_users, HEADLINE_K), NO_ITEM), pc.index_in(rows["user_id"], data.ids.user)
+    items[users.to_numpy(), rows["rank"].to_numpy() - 1] = item_indices(rows["item_id"], data)
+    return items
+
+
+def judges_figure(run: Run) -> float:
+    row = {"model": PUBLISHED_MODEL, "split": "judges", "segment": EVERYONE, "metric": HEADLINE}
+    found = pq.read_table(run.table("metrics"), filters=[(name, "==", value) for name, value in row.items()])
+    return float(found["value"][0].as_py())
+
+
+def measure(folder: Path, output: Path) -> dict[str, Any]:
     shutil.rmtree(output, ignore_errors=True)  # or finished steps would be skipped
     started = time.monotonic()
     run = command(folder / "nightrec.yaml", output)
-    seconds = {"night": time.monotonic() - started} | {
-        name: step.seconds for name, step in run.manifest.steps.items()
-    }
-    data = load_dataset(run, 2)
-    wanted, ndcg = truth(folder, data), {}
-    for name in MODELS:
-        if "skipped" in run.result(fit_step(name)):
-            ndcg[name] = ""
-            continue
-        lists, _ = Source.load(run, name, 2, data).lists(wanted.users, run.config.top_k)
-        ndcg[name] = f"{accuracy(lists.items, wanted, HEADLINE_K)[HEADLINE].mean():.4f}"
+    seconds = {"night": time.monotonic() - started}
+    panel = load_panel(run, 2)
+    wanted = truth(folder, panel.features.data)
+    marks = accuracy(published(run, panel.features.data)[wanted.users], wanted, HEADLINE_K)[HEADLINE]
+    spare = panel.popular.propose(wanted.users, HEADLINE_K)
     return {
-        "NDCG@10": ndcg | {"served": run.result("rank")["served"]},
-        "seconds": {name: f"{value:.0f}" for name, value in seconds.items()},
+        "truth": marks.mean(),
+        "error": marks.std(ddof=1) / len(marks) ** 0.5,
+        "judges": judges_figure(run),
+        "served": run.result("rank")["served"],
+        "alone": {
+            name: headline(top_up(model.propose(wanted.users, HEADLINE_K), spare).items, wanted)
+            for name, model in panel.sources.items()
+        },
+        "seconds": seconds | {name: step.seconds for name, step in run.manifest.steps.items()},
     }
+
+
+def print_results(results: dict[str, dict[str, Any]]) -> None:
+    ratios = {
+        name: found["truth"] / BEST_PEERS[name] for name, found in results.items() if name in BEST_PEERS
+    }
+    rows = [
+        [
+            name,
+            *(f"{found[figure]:.4f}" for figure in ("truth", "error")),
+            *((f"{BEST_PEERS[name]:.4f}", f"{ratios[name]:.2f}") if name in ratios else ("", "")),
+            f"{found['judges']:.4f}",
+            found["served"],
+        ]
+        for name, found in results.items()
+    ]
+    print_table(["set", "NDCG@10", "standard error", "best peer", "ratio", "judges", "served"], rows)
+    if ratios:
+        print(f"\nGeometric mean of the ratios: {geometric_mean(ratios.values()):.3f}")
+    for part, style in (("alone", ".4f"), ("seconds", ".0f")):
+        tables = [found[part] for found in results.values()]
+        names = dict.fromkeys(name for table in sorted(tables, key=len, reverse=True) for name in table)
+        rows = [
+            [name, *(format(table[name], style) if name in table else "" for table in tables)]
+            for name in names
+        ]
+        print()
+        print_table([part, *results], rows)
 
 
 def main(folders: list[Path]) -> None:
@@ -48,9 +109,7 @@ def main(folders: list[Path]) -> None:
         if not path.exists():
             path.write_text(json.dumps(measure(folder, path.with_suffix(""))))
         results[folder.name] = json.loads(path.read_text())
-    for title, columns in results[folders[0].name].items():
-        print_table([title, *columns], ([name, *result[title].values()] for name, result in results.items()))
-        print()
+    print_results(results)
 
 
 if __name__ == "__main__":

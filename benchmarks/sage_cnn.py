@@ -56,7 +56,7 @@ def marks(run: Run, folder: Path, variant: tuple[str, dict[str, Any]]) -> dict[s
     found: dict[str, PerUser] = {}
     for k in (5, 10):
         found |= {f"HR@{k} of 100": 1.0 * (place < k), f"NDCG@{k} of 100": (place < k) / np.log2(place + 2)}
-    return found | {"NDCG@10": accuracy(source.lists(wanted.users, 10)[0].items, wanted, 10)["ndcg@10"]}
+    return found | {"NDCG@10": accuracy(source.items(wanted.users, 10), wanted, 10)["ndcg@10"]}
 
 
 def main(folders: list[Path]) -> None:

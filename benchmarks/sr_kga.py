@@ -10,15 +10,14 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import typer
-from scipy.sparse import csr_array, diags_array
-from scipy.sparse.linalg import norm
 
 from benchmarks.common import RESULTS, prepare, truth
 from benchmarks.variants import compare, trained
 from nightrec.jobs.datasets import load_graph
 from nightrec.jobs.run import Run
-from nightrec.models.data import Indices
 from nightrec.models.metrics import PerUser, accuracy
+from nightrec.models.taste import unit_rows
+from nightrec.models.variety import diversity
 
 K, LONG = 10, 50
 WEIGHTS = {"λ = 0": 0, "λ = 0.1 (the defaults)": 0.1, "λ = 1": 1, "λ = 3": 3, "λ = 10": 10}
@@ -35,25 +34,17 @@ DECODER_VARIANTS: dict[str, Variant] = {
 }
 
 
-def diversity(items: Indices, attributes: csr_array) -> PerUser:
-    """1 - the mean cosine between the TF-IDF attribute rows of a list's items."""
-    units = diags_array(1 / norm(attributes, axis=1).clip(1e-12)) @ attributes
-    first, second = (items[:, places].ravel() for places in np.triu_indices(items.shape[1], 1))
-    alike: PerUser = (units[first] * units[second]).sum(axis=1).reshape(len(items), -1).mean(axis=1)
-    return 1 - alike
-
-
 def marks(run: Run, folder: Path, variant: Variant) -> dict[str, PerUser]:
     readings: dict[int, float] = {}
     source = trained(
         run, *variant, progress=lambda done, _, note: readings.update({done: float(note.split()[-1])})
     )
     wanted = truth(folder, source.model.data)
-    items = source.lists(wanted.users, LONG)[0].items
+    items = source.items(wanted.users, LONG)
     near_best = min(done for done, reading in readings.items() if reading >= 0.95 * max(readings.values()))
     return {
         "steps to 95%": np.array([near_best]),
-        "diversity@10": diversity(items[:, :K], load_graph(run, 2, "item_attributes")),
+        "diversity@10": diversity(items[:, :K], unit_rows(load_graph(run, 2, "item_attributes"))),
         "hits@10": wanted.hits(items[:, :K]).sum(axis=1),
         "recall@50": accuracy(items, wanted, LONG)["recall@50"],
         "NDCG@10": accuracy(items, wanted, K)["ndcg@10"],

@@ -2,23 +2,33 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import typer
 
 from benchmarks.common import RESULTS, print_table
-from nightrec.jobs.datasets import load_dataset, load_for_training, load_holdouts
-from nightrec.jobs.rank import Source
+from nightrec.jobs.datasets import load_dataset, load_for_training, load_holdouts, load_model
 from nightrec.jobs.run import Run
 from nightrec.models import registry
-from nightrec.models.data import Dataset
+from nightrec.models.base import Model
+from nightrec.models.data import Dataset, Indices
 from nightrec.models.metrics import PerUser
 from nightrec.models.progress import Progress, silent
+from nightrec.models.topk import top_up
 from nightrec.models.walking import walked
 
 Variant = TypeVar("Variant")
 HEADLINE = "NDCG@10"
+
+
+class Source(NamedTuple):
+    model: Model[Any]
+    popular: Model[Any]
+
+    def items(self, users: Indices, k: int) -> Indices:
+        """The model's lists, topped up as a user would get them."""
+        return top_up(self.model.propose(users, k), self.popular.propose(users, k)).items
 
 
 def whole(data: Dataset) -> Dataset:
@@ -40,7 +50,7 @@ def trained(
     first.fit(load_holdouts(run, first.data).teachers, progress)
     second.inherit(first)
     second.catch_up()
-    return Source(second, Source.load(run, registry.FALLBACK, 2, load_dataset(run, 2)).popular)
+    return Source(second, load_model(run, 2, registry.FALLBACK, load_dataset(run, 2)))
 
 
 def compare(

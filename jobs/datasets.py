@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 from nightrec.jobs import storage
 from nightrec.jobs.run import VOCABULARY_FILES, Run
 from nightrec.models import registry
+from nightrec.models.base import Model
 from nightrec.models.data import (
     Corpus,
     Dataset,
@@ -81,9 +82,9 @@ def load_graph(run: Run, cut: int, name: str) -> csr_array:
     return csr_array((edges["weight"].to_numpy(), tuple(_indices(edges, "node", "neighbour"))), shape)
 
 
-def with_graphs(data: Dataset, run: Run, cut: int, model: str) -> Dataset:
-    """Add those that this model names, where the inputs had something to build them from."""
-    names = {name for name in registry.model_type(model).graphs if name in run.result("graphs")["graphs"]}
+def with_graphs(data: Dataset, run: Run, cut: int, names: frozenset[str]) -> Dataset:
+    """Add those that the inputs had something to build from."""
+    names = names.intersection(run.result("graphs")["graphs"])
     if "knowledge" in names:
         edges = _sorted(run.cut(cut, "knowledge"), *Knowledge._fields)
         data = replace(data, knowledge=Knowledge(*_indices(edges, *Knowledge._fields)))
@@ -102,9 +103,15 @@ def load_corpus(path: Path) -> Corpus:
 
 def load_for_training(run: Run, cut: int, model: str) -> Dataset:
     """With the graphs and the walks that this model asks for."""
-    data = with_graphs(load_dataset(run, cut), run, cut, model)
+    data = with_graphs(load_dataset(run, cut), run, cut, registry.model_type(model).graphs)
     walked = [name for name in registry.corpora(model, run.config) if name in data.graphs]
     return replace(data, corpora={name: load_corpus(run.walks(cut, model, name)) for name in walked})
+
+
+def load_model(run: Run, cut: int, name: str, data: Dataset) -> Model[Any]:
+    model = registry.create(name, run.config, with_graphs(data, run, cut, registry.model_type(name).graphs))
+    model.load(run.model(name, cut))
+    return model
 
 
 def item_indices(ids: pa.ChunkedArray, data: Dataset) -> Indices:

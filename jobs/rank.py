@@ -1,126 +1,104 @@
-"""Judge every model on cut 1, and write the tables from the teachers' favourite on cut 2."""
+"""Teach the ranker and judge every model on cut 1. Then write the tables from cut 2."""
 
 import logging
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, Self, cast
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
 
 from nightrec.jobs import storage
-from nightrec.jobs.datasets import load_dataset, load_holdouts, with_graphs
+from nightrec.jobs.datasets import Holdouts, load_dataset, load_holdouts, load_model, with_graphs
+from nightrec.jobs.marking import Mark, mark
 from nightrec.jobs.run import Result, Run, fit_step
-from nightrec.models import registry
-from nightrec.models.base import Model
-from nightrec.models.data import Dataset, Indices, blocks
-from nightrec.models.metrics import HEADLINE, HEADLINE_K, Estimate, Holdout, accuracy, estimate
+from nightrec.models.data import blocks
+from nightrec.models.metrics import HEADLINE
 from nightrec.models.popular import Popular
+from nightrec.models.ranking import features
+from nightrec.models.ranking.panel import Panel
+from nightrec.models.ranking.pool import DEPTH
+from nightrec.models.ranking.ranker import Ranker
+from nightrec.models.ranking.teaching import cross_validate, teach
 from nightrec.models.registry import FALLBACK
-from nightrec.models.topk import NO_ITEM, Lists, top_up
+from nightrec.models.topk import NO_ITEM
 from nightrec.schemas.errors import StepFailed
-from nightrec.schemas.tables import PUBLISHED_MODEL, TABLES
+from nightrec.schemas.tables import EVERYONE, TABLES
 
 log = logging.getLogger(__name__)
 
-BLOCK_ROWS = 500_000
-Marks = dict[str, Estimate]
-
-
-@dataclass(frozen=True)
-class Source:
-    """A model's lists as a user would get them: topped up from `popular`."""
-
-    model: Model[Any]
-    popular: Popular
-
-    @classmethod
-    def load(cls, run: Run, name: str, cut: int, data: Dataset) -> Self:
-        data = with_graphs(data, run, cut, name)
-        models = {each: registry.create(each, run.config, data) for each in (name, FALLBACK)}
-        for each, model in models.items():
-            model.load(run.model(each, cut))
-        return cls(models[name], cast(Popular, models[FALLBACK]))
-
-    def lists(self, users: Indices, k: int) -> tuple[Lists, Indices]:
-        """The lists, and how many items of each are the model's own."""
-        lists = self.model.propose(users, k)
-        own = (lists.items != NO_ITEM).sum(axis=1)
-        short = own < k
-        filled = top_up(Lists(lists.items[short], lists.scores[short]), self.popular.propose(users[short], k))
-        lists.items[short], lists.scores[short] = filled
-        return lists, own
+BLOCK_ROWS = 100_000
+MOST_HEARD = 12_000
+HEARD_ROWS = 3_000_000
 
 
 def rank(run: Run) -> Result:
-    fitted = _fitted(run)
-    earlier, whole = load_dataset(run, 1), load_dataset(run, 2)
-    holdouts = load_holdouts(run, earlier)
-    marks: dict[str, dict[str, Marks]] = {}
-    for name in fitted:
-        source = Source.load(run, name, 1, earlier)
-        marks[name] = {
-            split: _mark(source, holdout, run.config.top_k)
-            for split, holdout in holdouts._asdict().items()
-            if holdout
-        }
-    served = _choose([name for name in fitted if name in run.manifest.models] or [FALLBACK], marks)
-    marks[PUBLISHED_MODEL] = marks[served]
-    _report(marks, served)
-    source = Source.load(run, served, 2, whole)
-    _write(run, "recommendations", _recommendations(run, source, served))
-    _write(run, "popular", [_popular(source.popular, run.config.top_k)])
-    _write(run, "metrics", [_metrics(marks)])
-    return {"served": served, "teachers": len(holdouts.teachers), "judges": len(holdouts.judges)}
+    ranker, result = _teach_and_judge(run)
+    storage.write_record(run.lesson, ranker.lesson)
+    log.info(f"Serving {ranker.lesson.choice}")
+    panel = load_panel(run, 2)
+    _write(run, "recommendations", _recommendations(run, panel, ranker))
+    _write(run, "popular", [_popular(panel.popular, panel.top_k)])
+    return {"served": ranker.lesson.choice, **result}
 
 
-def _fitted(run: Run) -> list[str]:
-    fitted = []
-    for name in registry.with_fallback(run.manifest.models):
-        if run.manifest.finished(fit_step(name)) and "skipped" not in run.result(fit_step(name)):
-            fitted.append(name)
-        elif name == FALLBACK:
-            raise StepFailed(f"`{FALLBACK}` was not fitted, and every list depends on it")
-    return fitted
+def load_panel(run: Run, cut: int) -> Panel:
+    def fitted(name: str) -> bool:
+        return run.manifest.finished(fit_step(name)) and "skipped" not in run.result(fit_step(name))
+
+    if not fitted(FALLBACK):
+        raise StepFailed(f"`{FALLBACK}` was not fitted, and every list depends on it")
+    data = load_dataset(run, cut)
+    return Panel(
+        {
+            name: load_model(run, cut, name, data)
+            for name in list(filter(fitted, run.manifest.models)) or [FALLBACK]
+        },
+        cast(Popular, load_model(run, cut, FALLBACK, data)),
+        features.Features(with_graphs(data, run, cut, features.GRAPHS)),
+        run.config.top_k,
+    )
 
 
-def _mark(source: Source, holdout: Holdout, top_k: int) -> Marks:
-    lengths = sorted({HEADLINE_K, top_k})
-    parts = []
-    for rows in blocks(np.arange(len(holdout)), BLOCK_ROWS // top_k):
-        lists, _ = source.lists(holdout.users[rows], top_k)
-        parts.append(
-            {name: value for k in lengths for name, value in accuracy(lists.items, holdout[rows], k).items()}
-        )
-    return {metric: estimate(np.concatenate([part[metric] for part in parts])) for metric in parts[0]}
+def heard_holdouts(run: Run, panel: Panel) -> Holdouts:
+    """As many of the teachers and judges as can have their proposals held at once."""
+    most = min(MOST_HEARD, HEARD_ROWS // panel.top_k)
+    return Holdouts(*(holdout.sample(most) for holdout in load_holdouts(run, panel.features.data)))
 
 
-def _choose(names: list[str], marks: dict[str, dict[str, Marks]]) -> str:
-    if "teachers" not in marks[names[0]]:
+def _teach_and_judge(run: Run) -> tuple[Ranker, Result]:
+    panel, seed = load_panel(run, 1), run.config.seed
+    teachers, judges = heard_holdouts(run, panel)
+    if not teachers:
         log.warning("The holdout has no teachers, so no model could be compared with another")
-        return names[0]
-    return max(names, key=lambda name: marks[name]["teachers"][HEADLINE].value)
+    run.progress(0, 3, "proposing")
+    everyone = teachers.joined(judges)
+    proposals, teaching = panel.propose(everyone.users), np.isin(everyone.users, teachers.users)
+    run.progress(1, 3, "teaching the ranker")
+    heard = proposals[teaching]
+    lesson, orders = cross_validate(heard, teachers, seed)
+    ranker = teach(lesson, heard, teachers, seed)
+    marks = {"teachers": list(mark(heard, ranker, orders, teachers))}
+    run.progress(2, 3, "judging")
+    heard = proposals[~teaching]
+    marks["judges"] = list(mark(heard, ranker, ranker.orders(heard), judges))
+    _write(run, "metrics", [_metrics(marks)])
+    # With the verdict in, the ranker catches up on the judges' events, as every model has.
+    return teach(lesson, proposals, everyone, seed), {"teachers": len(teachers), "judges": len(judges)}
 
 
-def _report(marks: dict[str, dict[str, Marks]], served: str) -> None:
-    for name, splits in marks.items():
-        if name != PUBLISHED_MODEL and "judges" in splits:
-            value, low, high = splits["judges"][HEADLINE]
-            log.info(f"{name}: judges' {HEADLINE} {value:.4f} ({low:.4f} to {high:.4f})")
-    log.info(f"Serving {served}")
-
-
-def _recommendations(run: Run, source: Source, name: str) -> Iterator[dict[str, Any]]:
-    data, top_k = source.model.data, run.config.top_k
-    for users in blocks(np.arange(data.n_users), BLOCK_ROWS // top_k):
-        lists, own = source.lists(users, top_k)
+def _recommendations(run: Run, panel: Panel, ranker: Ranker) -> Iterator[dict[str, Any]]:
+    data, models = panel.features.data, ranker.lesson.models
+    for users in blocks(np.arange(data.n_users), BLOCK_ROWS // max(panel.top_k, DEPTH)):
+        proposals = panel.propose(users)
+        lists = ranker.served(proposals)
         rows, places = np.nonzero(lists.items != NO_ITEM)
+        credited = proposals.credit(lists.items, models)[rows, places]
         yield {
             "user_id": data.ids.user.take(users[rows]),
             "rank": places + 1,
             "item_id": data.ids.item.take(lists.items[rows, places]),
             "score": lists.scores[rows, places],
-            "source": pa.array([name, FALLBACK]).take((places >= own[rows]).astype(np.int8)),
+            "source": pa.array([FALLBACK, *models]).take(credited + 1),
             "reason": pa.nulls(len(rows)),
             "because_item_id": pa.nulls(len(rows)),
         }
@@ -136,12 +114,14 @@ def _popular(popular: Popular, top_k: int) -> dict[str, Any]:
     }
 
 
-def _metrics(marks: dict[str, dict[str, Marks]]) -> dict[str, Any]:
+def _metrics(marks: dict[str, list[Mark]]) -> dict[str, Any]:
+    for model, segment, metric, (value, low, high) in marks["judges"]:
+        if (segment, metric) == (EVERYONE, HEADLINE):
+            log.info(f"{model}: judges' {HEADLINE} {value:.4f} ({low:.4f} to {high:.4f})")
     rows = [
-        (model, split, "all", metric, *figures)
-        for model, splits in marks.items()
-        for split, metrics in splits.items()
-        for metric, figures in metrics.items()
+        (model, split, segment, metric, *figure)
+        for split, found in marks.items()
+        for model, segment, metric, figure in found
     ]
     return {name: [row[place] for row in rows] for place, name in enumerate(TABLES["metrics"].names[:-1])}
 

@@ -78,6 +78,10 @@ class Run:
     def model(self, name: str, cut: int) -> Path:
         return self.folder / "models" / name / f"cut{cut}.safetensors"
 
+    @property
+    def lesson(self) -> Path:
+        return self.folder / "models" / "ranker.json"
+
     def table(self, name: str) -> Path:
         return self.folder / "tables" / f"{name}.parquet"
 

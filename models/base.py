@@ -56,6 +56,10 @@ class Model(nn.Module, ABC, Generic[S]):
     def propose(self, users: Indices, k: int) -> Lists:
         """These users' best eligible items, by way of `top_k`."""
 
+    def rough_score(self, users: Indices, items: Indices) -> Floats:
+        """What stands in for `score` outside the model's own proposals, where that has a costly part."""
+        return self.score(users, items)
+
     def quality(self, holdout: Holdout) -> float:
         """The headline metric of its own lists."""
         return headline(self.propose(holdout.users, HEADLINE_K).items, holdout)

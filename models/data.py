@@ -153,6 +153,41 @@ class Dataset:
         """The users who have an edge."""
         return np.bincount(self.interactions.user, minlength=self.n_users) > 0
 
+    @cached_property
+    def owned(self) -> csr_array:
+        """Users × items: 1 where there is an edge."""
+        return self.matrix(np.ones(len(self.interactions.user))).sign()
+
+    @cached_property
+    def audience(self) -> Indices:
+        """Each item's number of users."""
+        return np.bincount(self.pairs.item, minlength=self.n_items)
+
+    @cached_property
+    def idle_days(self) -> Floats:
+        """The age of each user's latest edge, or infinity."""
+        idle = np.full(self.n_users, np.inf, np.float32)
+        np.minimum.at(idle, self.interactions.user, self.interactions.age)
+        return idle
+
+    def matrix(self, weights: NDArray[Any]) -> csr_array:
+        """Users × items: the sums of a weight for each interaction."""
+        pairs = self.pairs
+        sums = np.bincount(pairs.of_interaction, weights, len(pairs.user)).astype(np.float32)
+        return csr_array((sums, (pairs.user, pairs.item)), (self.n_users, self.n_items))
+
+    def graph(self, name: str) -> csr_array:
+        """With no edge, where this cut has none."""
+        side, _, of = name.partition("_")
+        rows = len(getattr(self.ids, side))
+        shape = rows, len(self.ids.attribute) if of == "attributes" else rows
+        return self.graphs[name] if name in self.graphs else csr_array(shape, dtype=np.float32)
+
+    def freshness(self, half_life_days: float) -> NDArray[np.float64]:
+        """For each interaction. The floor keeps the oldest in order of number, and above nothing at all."""
+        fresh: NDArray[np.float64] = 0.5 ** (self.interactions.age.astype(float) / half_life_days)
+        return fresh + 1e-6
+
 
 def pair_matrix(users: Indices, items: Indices, shape: tuple[int, int]) -> csr_array:
     """The set of these pairs. A pair given twice is in it once."""

@@ -1,4 +1,4 @@
-"""Models that retrieve by dot product, and those that then reorder the top with something costlier."""
+"""Vector models that learn by gradient descent, and those that reorder the top with a costlier head."""
 
 import math
 from abc import abstractmethod
@@ -10,16 +10,16 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from nightrec.models.data import Floats, Indices, blocks
+from nightrec.models.data import Floats, Indices
 from nightrec.models.metrics import HEADLINE_K, Holdout, headline
 from nightrec.models.sampling import Negatives
-from nightrec.models.topk import Lists, Scores, top_k
+from nightrec.models.topk import Lists
 from nightrec.models.trainer import TrainedModel, TrainingSettings
+from nightrec.models.vectors import VectorModel
 
 ITEM_NORM_POWER = 0.2
 """Unit vectors learn far sooner, but cannot mark an item as popular. Items keep this power of their norm."""
 RECALL_TEMPERATURE = 0.1
-BLOCK = 65_536
 
 
 class DotProductSettings(TrainingSettings):
@@ -37,13 +37,8 @@ class DotProductSettings(TrainingSettings):
 S = TypeVar("S", bound=DotProductSettings)
 
 
-class DotProductModel(TrainedModel[S]):
-    item_vectors: Tensor
+class DotProductModel(VectorModel[S], TrainedModel[S]):
     guess_temperature = 0.2
-
-    @abstractmethod
-    def queries(self, users: Indices) -> Tensor:
-        """The vectors whose dot products with the items' are these users' scores."""
 
     @cached_property
     def negatives(self) -> Negatives:
@@ -60,37 +55,9 @@ class DotProductModel(TrainedModel[S]):
         norm: Tensor = torch.linalg.vector_norm(z, dim=-1).clamp(min=1e-12)
         return z * (norm.pow(ITEM_NORM_POWER * of_items - 1) / math.sqrt(self.temperature))[..., None]
 
-    def pair_scores(self, queries: Tensor, rows: Tensor, items: Tensor) -> Tensor:
-        return dots(queries, rows, self.item_vectors, items)
-
-    @torch.no_grad()
-    def score(self, users: Indices, items: Indices) -> Floats:
-        scores = np.full(len(users), -np.inf, dtype=np.float32)
-        by_user = np.argsort(users, kind="stable")
-        for rows in blocks(by_user[self.data.active[users[by_user]]], BLOCK):
-            distinct, places = np.unique(users[rows], return_inverse=True)
-            scores[rows] = self.pair_scores(
-                self.queries(distinct), self.put(places), self.put(items[rows])
-            ).cpu()
-        return scores
-
-    @torch.no_grad()
-    def retrieve(self, users: Indices, k: int) -> Lists:
-        def all_items(block: Indices) -> Scores:
-            scores = self.queries(block) @ self.item_vectors.T
-            return Scores(scores.index_fill_(0, self.put(np.flatnonzero(~self.data.active[block])), -np.inf))
-
-        return top_k(all_items, users, k, self.data.eligibility)
-
-    def propose(self, users: Indices, k: int) -> Lists:
-        return self.retrieve(users, k)
-
     def reading(self, teachers: Holdout) -> float:
         """By the dot product alone. A costly head would take longer than the steps between two readings."""
         return headline(self.retrieve(teachers.users, HEADLINE_K).items, teachers)
-
-    def put(self, indices: Indices) -> Tensor:
-        return torch.tensor(indices, device=self.device)
 
 
 class ReorderingModel(DotProductModel[S]):
@@ -119,8 +86,3 @@ class ReorderingModel(DotProductModel[S]):
             here = top.items[rows, place] == items
             scores[here] = top.scores[rows[here], place]
         return scores
-
-
-def dots(left: Tensor, left_rows: Tensor, right: Tensor, right_rows: Tensor) -> Tensor:
-    # Unlike plain indexing, index_select has a backward pass that adds in a fixed order on a CPU.
-    return (left.index_select(0, left_rows) * right.index_select(0, right_rows)).sum(1)

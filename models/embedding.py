@@ -10,10 +10,11 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from nightrec.models.data import Dataset, Indices
-from nightrec.models.dot_product import DotProductModel, DotProductSettings, dots
+from nightrec.models.dot_product import DotProductModel, DotProductSettings
 from nightrec.models.losses import bpr, logistic, sampled_softmax
 from nightrec.models.sampling import Positives
 from nightrec.models.trainer import best_device
+from nightrec.models.vectors import dots
 
 
 class EmbeddingSettings(DotProductSettings):

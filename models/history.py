@@ -8,14 +8,16 @@ from torch import Tensor
 from nightrec.models.data import Dataset, Floats, Indices, look_up
 from nightrec.models.metrics import Holdout
 from nightrec.models.progress import Progress, silent
-from nightrec.models.recency import RecencyModel, RecencySettings
 from nightrec.models.topk import Lists, Scores, top_k
+from nightrec.models.tuned import RecencySettings, TunedModel
+from nightrec.models.two_hop import unreached_last
 
 PRIOR_HITS = 5
 """An event type with few hits among the teachers is drawn toward the mean of all types."""
 
 
-class History(RecencyModel):
+class History(TunedModel[RecencySettings]):
+    Settings = RecencySettings
     event_worth: Tensor
     _scores: csr_array
 
@@ -42,24 +44,19 @@ class History(RecencyModel):
 
     def count(self) -> None:
         data, events = self.data, self.data.interactions
-        worth = self.event_worth.numpy()[events.event] * self.freshness()
+        worth = self.event_worth.numpy()[events.event] * data.freshness(self.chosen("half_life_days"))
         # Among a user's equals, the item that more often gets the target event comes first.
         targets = np.bincount(events.item, events.event == data.target, data.n_items)
         worth *= 1 + 0.01 * np.log1p(targets)[events.item]
-        shape = data.n_users, data.n_items
-        self._scores = csr_array((worth, (events.user, events.item)), shape=shape).astype(np.float32)
+        self._scores = data.matrix(worth)
 
     def score(self, users: Indices, items: Indices) -> Floats:
-        return _unseen_last(look_up(self._scores, users, items))
+        return unreached_last(look_up(self._scores, users, items))
 
     def propose(self, users: Indices, k: int) -> Lists:
         def own_items(block: Indices) -> Scores:
             rows = self._scores[block]
             items = np.unique(rows.indices).astype(np.int64)
-            return Scores(torch.from_numpy(_unseen_last(rows[:, items].toarray())), items)
+            return Scores(torch.from_numpy(unreached_last(rows[:, items].toarray())), items)
 
         return top_k(own_items, users, k, self.data.eligibility)
-
-
-def _unseen_last(scores: Floats) -> Floats:
-    return np.where(scores > 0, scores, np.float32(-np.inf))

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 from scipy.special import stdtrit
 
 from nightrec.models.data import Eligibility, Indices, Mask, look_up, pair_matrix
@@ -42,6 +42,19 @@ class Holdout:
     def __getitem__(self, rows: Indices) -> Self:
         return type(self)(self.users[rows], self.wanted[rows])
 
+    def joined(self, other: Self) -> Self:
+        """With a holdout of other users."""
+        users, parts = np.append(self.users, other.users), (self.wanted.copy(), other.wanted.copy())
+        for part in parts:
+            part.resize(part.shape[0], max(each.shape[1] for each in parts))
+        return type(self)(users, vstack(parts, "csr"))[np.argsort(users)]
+
+    @property
+    def sizes(self) -> Indices:
+        """How many items each user wanted."""
+        sizes: Indices = np.diff(self.wanted.indptr)
+        return sizes
+
     def wants(self, users: Indices, items: Indices) -> Mask:
         """For pairs whose users are in this holdout."""
         return look_up(self.wanted, np.searchsorted(self.users, users), items)
@@ -57,15 +70,20 @@ class Holdout:
         return self[np.linspace(0, len(self), min(most, len(self)), endpoint=False, dtype=np.int64)]
 
 
+def _discounts(k: int) -> NDArray[np.float64]:
+    return 1 / np.log2(np.arange(k) + 2)
+
+
+def ideal_gain(holdout: Holdout, k: int) -> PerUser:
+    return _discounts(k).cumsum().take(np.minimum(holdout.sizes, k) - 1)
+
+
 def accuracy(items: Indices, holdout: Holdout, k: int) -> dict[str, PerUser]:
     """Each user's NDCG, recall, hit and reciprocal rank at k. `items` has a row for each holdout user."""
     hits = holdout.hits(items[:, :k])
-    length = hits.shape[-1]
-    wanted = np.diff(holdout.wanted.indptr)
-    gain = 1 / np.log2(np.arange(k) + 2)
     return {
-        f"ndcg@{k}": hits @ gain[:length] / gain.cumsum()[np.minimum(wanted, k) - 1],
-        f"recall@{k}": hits.sum(axis=1) / wanted,
+        f"ndcg@{k}": hits @ _discounts(hits.shape[-1]) / ideal_gain(holdout, k),
+        f"recall@{k}": hits.sum(axis=1) / holdout.sizes,
         f"hit_rate@{k}": hits.any(axis=1).astype(float),
         f"mrr@{k}": hits.any(axis=1) / (hits.argmax(axis=1) + 1),
     }
@@ -83,6 +101,6 @@ class Estimate(NamedTuple):
 
 def estimate(values: PerUser) -> Estimate:
     """The mean over users of a metric that lies in 0..1, with Student's 95% interval."""
-    mean, n = float(values.mean()), len(values)
+    mean, n = min(float(values.mean()), 1.0), len(values)  # rounding can pass 1
     margin = float(stdtrit(n - 1, 0.975) * values.std(ddof=1) / n**0.5) if n > 1 else 1.0
     return Estimate(mean, max(mean - margin, 0.0), min(mean + margin, 1.0))

@@ -5,14 +5,14 @@ import torch
 from torch import Tensor
 
 from nightrec.models.data import Dataset, Floats, Indices
-from nightrec.models.recency import RecencyModel, RecencySettings
 from nightrec.models.topk import NO_ITEM, Lists, Scores, top_k
-
-OTHER_EVENTS = 0.01
-"""Enough to order the items that have no target event."""
+from nightrec.models.tuned import RecencySettings, TunedModel
 
 
-class Popular(RecencyModel):
+class Popular(TunedModel[RecencySettings]):
+    Settings = RecencySettings
+    other_events = 0.01
+    """Enough to order the items that have no target event."""
     item_scores: Tensor
 
     def __init__(self, settings: RecencySettings, data: Dataset, seed: int) -> None:
@@ -23,8 +23,10 @@ class Popular(RecencyModel):
         """A user counts once for an item, however often they came back to it."""
         events, pairs = self.data.interactions, self.data.pairs
         votes = np.zeros(len(pairs.item))
-        strength = np.where(events.event == self.data.target, 1, OTHER_EVENTS)
-        np.maximum.at(votes, pairs.of_interaction, strength * self.freshness())
+        strength = np.where(events.event == self.data.target, 1, self.other_events)
+        np.maximum.at(
+            votes, pairs.of_interaction, strength * self.data.freshness(self.chosen("half_life_days"))
+        )
         self.item_scores.copy_(torch.from_numpy(np.bincount(pairs.item, votes, self.data.n_items)))
 
     def score(self, users: Indices, items: Indices) -> Floats:
@@ -47,3 +49,14 @@ class Popular(RecencyModel):
 
         items = top_k(leaders, users, k, eligibility).items
         return Lists(items, np.where(items == NO_ITEM, np.float32(-np.inf), self.item_scores.numpy()[items]))
+
+
+class Trending(Popular):
+    """What has drawn the most users in the last days, by any event: interest comes before the target."""
+
+    half_lives = (0.5, 0.125)
+    other_events = 0.5
+
+    @classmethod
+    def unsuited(cls, data: Dataset) -> str | None:
+        return None if data.timed else "the log has no timestamps"

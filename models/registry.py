@@ -12,10 +12,17 @@ if TYPE_CHECKING:
     from nightrec.models.base import Model
     from nightrec.models.data import Dataset
 
-# Where the teachers cannot tell two models apart, the earlier one is served.
 MODELS = {
     "popular": "nightrec.models.popular:Popular",
     "history": "nightrec.models.history:History",
+    "item_knn": "nightrec.models.item_knn:ItemKnn",
+    "ease": "nightrec.models.ease:Ease",
+    "als": "nightrec.models.als:Als",
+    "trending": "nightrec.models.popular:Trending",
+    "content": "nightrec.models.content:Content",
+    "new_items": "nightrec.models.content:NewItems",
+    "friends": "nightrec.models.peers:Friends",
+    "lookalikes": "nightrec.models.peers:Lookalikes",
     "mvef": "nightrec.models.mvef:Mvef",
     "lightgcn": "nightrec.models.lightgcn:LightGcn",
     "mnher": "nightrec.models.mnher:Mnher",
@@ -40,6 +47,14 @@ def settings_of(name: str, config: Config) -> Section:
 
 def corpora(name: str, config: Config) -> Mapping[str, WalkSettings]:
     return model_type(name).corpora(settings_of(name, config))
+
+
+def graphs(names: list[str]) -> list[str]:
+    """Those that these models read, and the ranker where it has more than one to merge."""
+    from nightrec.models.ranking.features import GRAPHS
+
+    named = [model_type(name).graphs for name in with_fallback(names)]
+    return sorted(frozenset().union(*named, GRAPHS if len(names) > 1 else ()))
 
 
 def create(name: str, config: Config, data: "Dataset") -> "Model[Any]":

@@ -20,6 +20,12 @@ class Lists(NamedTuple):
     items: Indices
     scores: Floats
 
+    def first(self, k: int) -> "Lists":
+        """Cut or padded to k places."""
+        missing = (0, 0), (0, max(k - self.items.shape[1], 0))
+        items = np.pad(self.items[:, :k], missing, constant_values=NO_ITEM)
+        return Lists(items, np.pad(self.scores[:, :k], missing, constant_values=-np.inf))
+
 
 class Scores(NamedTuple):
     """A block of users' scores: for `items`, or for the whole catalogue where that is None."""
@@ -61,9 +67,21 @@ def _strike_out(scores: Scores, users: Indices, eligibility: Eligibility) -> Non
 
 def top_up(own: Lists, spare: Lists) -> Lists:
     """Fill short lists from `spare`, with no item twice. Scores never rise down a list."""
-    rows = np.arange(len(own.items))[:, None] << 32
-    repeated = np.isin(rows + spare.items, rows + own.items)
-    items = np.hstack([own.items, np.where(repeated, NO_ITEM, spare.items)])
+    short, filled = own.items[:, -1] == NO_ITEM, Lists(own.items.copy(), own.scores.copy())
+    own, spare = (Lists(lists.items[short], lists.scores[short]) for lists in (own, spare))
+    items = np.hstack(
+        [own.items, np.where(np.isfinite(places_in(own.items, spare.items)), NO_ITEM, spare.items)]
+    )
     order = np.argsort(items == NO_ITEM, axis=1, kind="stable")[:, : own.items.shape[1]]
     scores = np.take_along_axis(np.hstack([own.scores, spare.scores]), order, axis=1)
-    return Lists(np.take_along_axis(items, order, axis=1), np.minimum.accumulate(scores, axis=1))
+    filled.items[short] = np.take_along_axis(items, order, axis=1)
+    filled.scores[short] = np.minimum.accumulate(scores, axis=1)
+    return filled
+
+
+def places_in(lists: Indices, items: Indices) -> Floats:
+    """Where each of a row of items stands in that row's list, from 0. Infinity where it is not there."""
+    rows, order = np.arange(len(lists))[:, None] << 32, np.argsort(lists, axis=1)
+    keys, sought = (rows + np.take_along_axis(lists, order, axis=1)).ravel(), rows + items
+    at = np.searchsorted(keys, sought).clip(max=len(keys) - 1)
+    return np.where(keys[at] == sought, order.ravel()[at].astype(np.float32), np.float32(np.inf))

@@ -59,13 +59,12 @@ def open_run(config: Config, day: date | None = None, models: list[str] | None =
         day = default_date(config, files)
     if day > today(config.timezone):
         raise InputError(f"{day} has not begun, and would hold `latest` until it had passed")
-    graphs = {graph for name in registry.with_fallback(names) for graph in registry.model_type(name).graphs}
     manifest = Manifest(
         run_id=f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid4().hex[:6]}",
         date=day,
         config=config,
         models=names,
-        graphs=sorted(graphs),
+        graphs=registry.graphs(names),
         files=files,
         fingerprint=_fingerprint(config, names, files),
     )

@@ -72,6 +72,24 @@ class Manifest(BaseModel):
         return all(self.steps[name].token == token for name, token in record.after.items())
 
 
+class Lesson(BaseModel):
+    """What the teachers taught the ranker."""
+
+    format_version: Literal[1] = FORMAT_VERSION
+    choice: str
+    """What is served: the trees' order, the blend's, or that of the first of `models`."""
+    models: list[str]
+    """The sources, best first."""
+    rounds: int = 0
+    """The number of trees. Too few teachers get none."""
+    weights: dict[str, float] = {}
+    cold_weights: dict[str, float] = {}
+    """The blend for users with no event."""
+    features: list[str] = []
+    trees: str | None = None
+    """In LightGBM's text format."""
+
+
 class Ledger(BaseModel):
     """Whose output folder this is, and which run stands for each published date."""
 

@@ -33,3 +33,10 @@ TABLES = {
 }
 PUBLISHED_MODEL = "nightrec"
 """What `metrics` calls the lists that were served."""
+TREES, BLEND = "ranker", "blend"
+"""And the two ways to merge the models' lists."""
+UNION = "union"
+"""And all the models' proposals together."""
+EVERYONE = "all"
+SEGMENTS = {"cold": 0, "light": 1, "medium": 5, "heavy": 20}
+"""Users, by the fewest items that they have in cut 1."""

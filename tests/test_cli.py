@@ -80,14 +80,16 @@ def test_no_publish_leaves_the_tables_in_the_runs_folder(tmp_path):
     assert written(tmp_path) >= {"latest", "recommendations", "popular", "metrics"}
 
 
+@pytest.mark.slow
 def test_the_demo_says_it_is_generated_and_beats_popular(tmp_path):
     result = nightrec("demo", tmp_path)
     assert result.exit_code == 0
     assert "Generated a made-up shop" in result.output
     assert "recommended" in result.output
     metrics = pd.read_parquet(tmp_path / "out/latest/metrics.parquet").set_index("model")
-    judged = metrics.query("split == 'judges' and metric == 'ndcg@10'")
-    assert (judged.low.drop("popular") > judged.high["popular"]).all()
+    judged = metrics.query("split == 'judges' and segment == 'all' and metric == 'ndcg@10'")
+    impersonal = ["popular", "trending", "new_items", "content", "lookalikes", "friends"]
+    assert (judged.low.drop(impersonal, errors="ignore") > judged.high["popular"]).all()
 
 
 def test_the_demo_overwrites_nobodys_files(tmp_path):

@@ -4,10 +4,12 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
+from nightrec.jobs.rank import load_panel
 from nightrec.models.registry import MODELS
 from nightrec.night import run_night, take_step
 from nightrec.plan import plan
@@ -27,7 +29,10 @@ ODD_USERS = pd.DataFrame(
     ],
     columns=["user_id", "item_id", "event", "value"],
 ).assign(timestamp=pd.Timestamp("2024-03-02", tz="UTC"))
-LOG = pd.concat([random_log(), ODD_USERS], ignore_index=True)
+PLANTED = pd.DataFrame({"user_id": [f"u{user}" for user in range(10)]}).assign(
+    item_id="planted", event="buy", value=1, timestamp=pd.Timestamp("2024-03-30", tz="UTC")
+)
+LOG = pd.concat([random_log(), ODD_USERS, PLANTED], ignore_index=True)
 SIDE = {
     "items": "item_id,available,kind\ni0,false,a\ni7,true,a\ni8,,b\nunsold,true,b\n",
     "users": "user_id,town\nu1,x\nnewcomer,x\ngone,x\n",
@@ -61,7 +66,7 @@ def test_every_known_user_gets_a_full_eligible_list(run):
         eligible = offered - done - {"newcomer": {"i2"}, "u1": {"i6"}}.get(user, set())
         assert set(items) <= eligible
         assert len(items) == len(set(items)) == min(TOP_K, len(eligible))
-    assert len(found["glutton"]) == 6
+    assert len(found["glutton"]) == 7
     assert "i3" in found["browser"]
 
 
@@ -72,10 +77,45 @@ def test_the_tables_have_their_schemas_and_the_teachers_favourite_is_served(run)
         assert set(rows(path, "run_id")) == {(run.manifest.run_id,)}
     metrics = pd.read_parquet(run.table("metrics")).query("metric == 'ndcg@10' and segment == 'all'")
     marks = metrics.pivot(index="model", columns="split", values="value")
-    served = marks.teachers.drop("nightrec").idxmax()
-    assert set(marks.index) == {*MODELS, "nightrec"}
-    assert marks.judges["nightrec"] == marks.judges[served] > 0
-    assert {source for (source,) in rows(run.table("recommendations"), "source")} == {served, "popular"}
+    assert set(marks.index) == {*MODELS, "blend", "nightrec"}
+    assert marks.judges["nightrec"] == marks.judges[run.result("rank")["served"]] > 0
+    sources = {source for (source,) in rows(run.table("recommendations"), "source")}
+    assert len(MODELS) / 2 < len(sources & set(MODELS)) == len(sources)
+
+
+def test_nothing_made_for_cut_1_knows_of_an_item_that_is_only_in_the_holdout(run):
+    def ids(cut):
+        tables = (pq.read_table(part) for part in run.cut(cut).rglob("*.parquet"))
+        return {
+            id for table in tables for column in table if column.type == "string" for id in column.to_pylist()
+        }
+
+    assert ("planted" in ids(1), "planted" in ids(2)) == (False, True)
+    for cut, knows in ((1, False), (2, True)):
+        panel = load_panel(run, cut)  # a model with a row for one item more would not load
+        data = panel.features.data
+        proposed = panel.propose(np.arange(data.n_users)).pool.items
+        assert ("planted" in data.ids.item.take(proposed[proposed >= 0]).to_pylist()) == knows
+
+
+@pytest.mark.slow
+def test_the_judges_holdout_changes_no_model_of_cut_1_and_no_choice_of_the_teachers(run, tmp_path):
+    """The judges want other items, and one more planted. All that cut 1 makes must stay as it was."""
+    held = pd.read_parquet(run.holdout).query("not teacher").user
+    judges = pd.read_parquet(run.cut(1, "users")).id[held]
+    theirs = LOG.user_id.isin(judges) & (LOG.timestamp >= "2024-03-27")
+    only = ["popular", "history", "item_knn", "ease", "als", "lightgcn"]
+    runs = [
+        run_until(
+            "rank", write_shop(tmp_path / name, {"events": log}, target="buy", models=QUICK), models=only
+        )
+        for name, log in (("a", LOG), ("b", LOG.assign(item_id=LOG.item_id.mask(theirs, "planted too"))))
+    ]
+    for name in only:
+        assert runs[0].model(name, 1).read_bytes() == runs[1].model(name, 1).read_bytes()
+    a, b = (pd.read_parquet(each.table("metrics")).drop(columns="run_id").groupby("split") for each in runs)
+    assert a.get_group("teachers").equals(b.get_group("teachers"))
+    assert not a.get_group("judges").equals(b.get_group("judges"))
 
 
 def test_row_order_file_order_and_later_events_change_nothing(run, tmp_path):

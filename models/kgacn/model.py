@@ -10,12 +10,12 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from nightrec.models.data import UNRELATED, Dataset, Indices, blocks
-from nightrec.models.dot_product import dots
 from nightrec.models.embedding import EmbeddingModel, EmbeddingSettings
 from nightrec.models.kgacn.neighbours import Neighbours
 from nightrec.models.kgacn.paths import PathFinder, Paths
 from nightrec.models.tensors import seeded
 from nightrec.models.topk import NO_ITEM, Lists
+from nightrec.models.vectors import dots
 
 WEIGHT_RATE, RELATION_RATE = 0.01, 0.3
 """Of the learning rate. Every item moves when these do."""

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from nightrec.models.data import Dataset, Eligibility, pair_matrix
-from nightrec.models.dot_product import dots
 from nightrec.models.losses import logistic
 from nightrec.models.sage_cnn.head import Head
 from nightrec.models.topk import NO_ITEM, Scores, top_k
+from nightrec.models.vectors import dots
 
 
 class Rivals:

@@ -12,12 +12,13 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding
 
 from nightrec.models.data import Dataset, Indices
-from nightrec.models.dot_product import DotProductModel, DotProductSettings, dots
+from nightrec.models.dot_product import DotProductModel, DotProductSettings
 from nightrec.models.losses import sampled_softmax
 from nightrec.models.sequence.baskets import Baskets, Rows
 from nightrec.models.sequence.layers import EncoderBlock
 from nightrec.models.tensors import dropout, seeded
 from nightrec.models.trainer import best_device
+from nightrec.models.vectors import dots
 
 WEIGHT_RATE = 0.2
 """Of the learning rate, for all but the tables of ids."""

@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nightrec.jobs.datasets import load_for_training
+from nightrec.jobs.datasets import load_for_training, load_model
 from nightrec.jobs.fit import fit
-from nightrec.jobs.rank import Source
 from nightrec.jobs.storage import read_table
 from tests.shop import QUICK, run_until, write_shop
 
@@ -100,7 +99,7 @@ def test_an_unlinked_item_keeps_its_events_and_is_recommended(run):
     data = load_for_training(run, 2, "kgacn")
     plain, cy = data.ids.item.to_pylist().index("plain"), data.ids.user.to_pylist().index("cy")
     assert (data.interactions.item == plain).sum() == 2
-    assert plain in Source.load(run, "kgacn", 2, data).model.propose(np.array([cy]), 10).items
+    assert plain in load_model(run, 2, "kgacn", data).propose(np.array([cy]), 10).items
 
 
 def test_events_of_one_timestamp_are_one_basket_and_baskets_follow_the_time(run):

@@ -19,6 +19,14 @@ SEQUENTIAL = QUICK | {"length": 8, "layers": 1}
 CONTRACT = {
     "popular": ({}, 0.08),
     "history": ({}, 0.99),
+    "item_knn": ({}, 0.8),
+    "ease": ({}, 0.8),
+    "als": ({"dimensions": 8, "catch_up_passes": 3}, 0.8),
+    "trending": ({}, 0.08),
+    "content": ({}, 0.85),
+    "new_items": ({}, 0.85),
+    "friends": ({}, 0.5),
+    "lookalikes": ({}, 0.5),
     "mvef": (QUICK, 0.9),
     "lightgcn": (QUICK, 0.9),
     "mnher": (QUICK, 0.9),
@@ -33,7 +41,15 @@ USERS = np.arange(DATA.n_users)
 
 
 def new(name, data=DATA):
-    return create(name, data, **CONTRACT[name][0])
+    return create(name, described(name, data), **CONTRACT[name][0])
+
+
+def described(name, data):
+    """For the sources that read side tables alone, the log stands in for those. Every item is new."""
+    if name not in ("content", "new_items", "friends", "lookalikes"):
+        return data
+    graphs = {"item_attributes": data.owned.T.tocsr(), "user_attributes": data.owned}
+    return replace(data, horizon_days=100, graphs=graphs | {"user_friends": data.graph("user_projection")})
 
 
 def fit(name, data=DATA, teachers=TEACHERS):
@@ -113,7 +129,7 @@ def test_inherits_by_id(name):
         graphs={name: graph[::-1, ::-1] for name, graph in DATA.graphs.items()},
     )
     passes = {"catch_up_passes": 0} if "catch_up_passes" in CONTRACT[name][0] else {}
-    heir = create(name, later, **CONTRACT[name][0] | passes)
+    heir = create(name, described(name, later), **CONTRACT[name][0] | passes)
     heir.inherit(fitted(name))
     heir.catch_up()
     np.testing.assert_allclose(
@@ -140,7 +156,9 @@ def test_fits_one_user_who_has_every_item(name):
 
 def test_fits_where_users_have_seen_all_but_a_few_items(name):
     rows = [
-        (user, (user + item) % 12, CART if item else BUY, 0) for user in range(12) for item in range(1 + user)
+        (user, (user + item) % 12, CART if item else BUY, int(name == "new_items"))
+        for user in range(12)
+        for item in range(1 + user)
     ]
     data = dataset(rows, 12, 12)
     assert (fit(name, data, holdout([], data)).propose(np.array([11]), 11).items != NO_ITEM).all()

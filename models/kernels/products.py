@@ -1,0 +1,55 @@
+"""Entries of a product of two sparse matrices, which may itself be far too dense to hold."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from nightrec.models.data import Floats, Indices
+
+Csr = tuple[NDArray[np.int32 | np.int64], NDArray[np.int32 | np.int64], Floats]
+
+
+def product_rows(left: csr_array, right: csr_array, rows: Indices) -> Floats:
+    """(left @ right)[rows], dense."""
+    sums = np.zeros((len(rows), right.shape[1]), np.float32)
+    _rows(_arrays(left), _arrays(right), rows, sums)
+    return sums
+
+
+def product_entries(left: csr_array, right: csr_array, rows: Indices, columns: Indices) -> Floats:
+    """(left @ right)[rows, columns]"""
+    order = np.argsort(rows, kind="stable")
+    return _entries(_arrays(left), _arrays(right), rows, columns, order, np.zeros(right.shape[1], np.float32))
+
+
+def _arrays(matrix: csr_array) -> Csr:
+    # Unsigned indices spare numba a check for negative ones, at every step.
+    bounds, columns = (each.view(f"u{each.itemsize}") for each in (matrix.indptr, matrix.indices))
+    return bounds, columns, matrix.data.astype(np.float32, copy=False)
+
+
+@njit(cache=True, nogil=True)
+def _add_row(left: Csr, right: Csr, row: int, sums: Floats) -> None:
+    (own_bounds, hubs, own_weights), (bounds, columns, weights) = left, right
+    for edge in range(own_bounds[row], own_bounds[row + 1]):
+        hub, weight = hubs[edge], own_weights[edge]
+        for entry in range(bounds[hub], bounds[hub + 1]):
+            sums[columns[entry]] += weight * weights[entry]
+
+
+@njit(cache=True, nogil=True)
+def _rows(left: Csr, right: Csr, rows: Indices, sums: Floats) -> None:
+    for place, row in enumerate(rows):
+        _add_row(left, right, row, sums[place])
+
+
+@njit(cache=True, nogil=True)
+def _entries(left: Csr, right: Csr, rows: Indices, columns: Indices, order: Indices, sums: Floats) -> Floats:
+    found, row = np.empty(len(rows), np.float32), -1
+    for pair in order:
+        if rows[pair] != row:
+            row, sums[:] = rows[pair], 0
+            _add_row(left, right, row, sums)
+        found[pair] = sums[columns[pair]]
+    return found

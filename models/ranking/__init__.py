@@ -1,0 +1,1 @@
+"""Merge the models' proposals into one list a user."""

@@ -1,0 +1,67 @@
+"""Models that retrieve by the dot product of a user's vector with the items'."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nightrec.models.base import Model, S
+from nightrec.models.data import Floats, Indices, blocks
+from nightrec.models.topk import Lists, Scores, top_k
+
+BLOCK = 65_536
+CACHED_PAIRS = 2048
+"""Their vectors fit in a processor's cache, which makes scoring several times as fast."""
+
+
+class VectorModel(Model[S]):
+    item_vectors: Tensor
+
+    @abstractmethod
+    def queries(self, users: Indices) -> Tensor:
+        """The vectors whose dot products with the items' are these users' scores."""
+
+    def pair_scores(self, queries: Tensor, rows: Tensor, items: Tensor) -> Tensor:
+        return self._dots(queries, rows, items)
+
+    def score(self, users: Indices, items: Indices) -> Floats:
+        return self._scored(self.pair_scores, users, items)
+
+    def rough_score(self, users: Indices, items: Indices) -> Floats:
+        return self._scored(self._dots, users, items)
+
+    def _dots(self, queries: Tensor, rows: Tensor, items: Tensor) -> Tensor:
+        parts = zip(rows.split(CACHED_PAIRS), items.split(CACHED_PAIRS), strict=True)
+        return torch.cat([dots(queries, some, self.item_vectors, their) for some, their in parts])
+
+    @torch.no_grad()
+    def _scored(
+        self, by: Callable[[Tensor, Tensor, Tensor], Tensor], users: Indices, items: Indices
+    ) -> Floats:
+        scores = np.full(len(users), -np.inf, dtype=np.float32)
+        by_user = np.argsort(users, kind="stable")
+        for rows in blocks(by_user[self.data.active[users[by_user]]], BLOCK):
+            distinct, places = np.unique(users[rows], return_inverse=True)
+            scores[rows] = by(self.queries(distinct), self.put(places), self.put(items[rows])).cpu()
+        return scores
+
+    @torch.no_grad()
+    def retrieve(self, users: Indices, k: int) -> Lists:
+        def all_items(block: Indices) -> Scores:
+            scores = self.queries(block) @ self.item_vectors.T
+            return Scores(scores.index_fill_(0, self.put(np.flatnonzero(~self.data.active[block])), -np.inf))
+
+        return top_k(all_items, users, k, self.data.eligibility)
+
+    def propose(self, users: Indices, k: int) -> Lists:
+        return self.retrieve(users, k)
+
+    def put(self, indices: Indices) -> Tensor:
+        return torch.tensor(indices, device=self.item_vectors.device)
+
+
+def dots(left: Tensor, left_rows: Tensor, right: Tensor, right_rows: Tensor) -> Tensor:
+    # Unlike plain indexing, index_select has a backward pass that adds in a fixed order on a CPU.
+    return (left.index_select(0, left_rows) * right.index_select(0, right_rows)).sum(1)
