@@ -174,7 +174,9 @@ class Dataset:
         """Users × items: the sums of a weight for each interaction."""
         pairs = self.pairs
         sums = np.bincount(pairs.of_interaction, weights, len(pairs.user)).astype(np.float32)
-        return csr_array((sums, (pairs.user, pairs.item)), (self.n_users, self.n_items))
+        matrix = csr_array((sums, (pairs.user, pairs.item)), (self.n_users, self.n_items))
+        matrix.eliminate_zeros()
+        return matrix
 
     def graph(self, name: str) -> csr_array:
         """With no edge, where this cut has none."""

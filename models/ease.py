@@ -11,7 +11,7 @@ from torch import Tensor
 
 from nightrec.models.covisits import capped, contents, onward
 from nightrec.models.data import Dataset, Indices, Sequences, blocks
-from nightrec.models.item_to_item import ItemToItemModel, ItemToItemSettings
+from nightrec.models.item_to_item import ItemToItemModel, ItemToItemSettings, Links
 from nightrec.models.kernels.products import product_rows
 from nightrec.models.progress import Progress, silent
 from nightrec.models.taste import scaled, unit_rows
@@ -55,23 +55,24 @@ class Ease(ItemToItemModel[EaseSettings]):
         self._most = self.room
         super().catch_up(progress)
 
-    def link(self) -> None:
+    def link(self) -> Links:
         """Each item keeps its weights of greatest size."""
         audience, sequences = self.data.audience, self.data.sequences
         items = np.argsort(-audience, kind="stable")[: min(self._most, np.count_nonzero(audience > 1))]
         if len(items) < 2:
-            return
+            return items, items, np.zeros(len(items), np.float32)
         weights = (
             self._directed(sequences, items)
             if sequences and self.chosen("directed")
             else self._classic(items)
         )
         width = min(self.settings.neighbours, len(items))
+        neighbours, kept = np.empty((len(items), width), np.int64), np.empty((len(items), width), np.float32)
         for rows in blocks(np.arange(len(items)), BLOCK):
             b = weights(rows)
-            kept = b.abs().topk(width, sorted=False).indices
-            self.item_neighbours[items[rows], :width] = torch.from_numpy(items[kept.cpu().numpy()]).int()
-            self.item_weights[items[rows], :width] = b.gather(1, kept).cpu()
+            columns = b.abs().topk(width, sorted=False).indices
+            neighbours[rows], kept[rows] = items[columns.cpu().numpy()], b.gather(1, columns).cpu()
+        return items.repeat(width), neighbours.ravel(), kept.ravel()
 
     def _classic(self, items: Indices) -> Weights:
         """B = I − P / diag(P). A user of many items says less about any two of them."""

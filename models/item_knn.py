@@ -1,12 +1,10 @@
 """Items that the same users had and, where there are times, that they had one after the other."""
 
-import numpy as np
-import torch
 from pydantic import Field
 from scipy.sparse import hstack, vstack
 
 from nightrec.models.covisits import capped, contents, onward
-from nightrec.models.item_to_item import ItemToItemModel, ItemToItemSettings
+from nightrec.models.item_to_item import ItemToItemModel, ItemToItemSettings, Links
 from nightrec.models.kernels.neighbours import best_neighbours
 from nightrec.models.taste import scaled, unit_rows
 from nightrec.models.tuned import Options
@@ -32,7 +30,7 @@ class ItemKnn(ItemToItemModel[ItemKnnSettings]):
     def options(self) -> Options:
         return super().options() | {"covisits": (0.5, 0, 0.9) if self.data.timed else (0,)}
 
-    def link(self) -> None:
+    def link(self) -> Links:
         """Two items are alike by the hubs that they share: users, and baskets with those around them."""
         data = self.data
         share = self.chosen("covisits") if data.sequences else 0
@@ -44,7 +42,4 @@ class ItemKnn(ItemToItemModel[ItemKnnSettings]):
         rarity = (data.audience + SHRINK) ** -0.5
         own = scaled(hstack([own.T for own, _ in hubs], "csr"), rows=rarity)
         members = scaled(capped(vstack([members for _, members in hubs], "csr")), columns=rarity)
-        items, neighbours, weights = best_neighbours(own, members, self.settings.neighbours, self.seed)
-        places = np.arange(len(items)) - np.searchsorted(items, items)
-        self.item_neighbours[items, places] = torch.from_numpy(neighbours)
-        self.item_weights[items, places] = torch.from_numpy(weights)
+        return best_neighbours(own, members, self.settings.neighbours, self.seed)

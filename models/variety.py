@@ -37,10 +37,10 @@ def likeness(data: Dataset) -> csr_array:
 
 
 def diversity(items: Indices, units: csr_array) -> PerUser:
-    """1 − the mean cosine between two items of a list."""
+    """1 − the mean cosine between two items of a list, or 0 where it has no two."""
     rows, places = np.nonzero(items != NO_ITEM)
     listed = pair_matrix(rows, items[rows, places], (len(items), units.shape[0])).astype(np.float32)
     sizes = listed.sum(axis=1)
     between = (listed @ units).power(2).sum(axis=1) - listed @ units.power(2).sum(axis=1)
-    unlike: PerUser = 1 - between / (sizes * (sizes - 1)).clip(1)
+    unlike: PerUser = (sizes > 1) - between / (sizes * (sizes - 1)).clip(1)
     return unlike.clip(0, 1, dtype=np.float64)

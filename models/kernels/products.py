@@ -23,6 +23,11 @@ def product_entries(left: csr_array, right: csr_array, rows: Indices, columns: I
     return _entries(_arrays(left), _arrays(right), rows, columns, order, np.zeros(right.shape[1], np.float32))
 
 
+def row_dots(left: csr_array, right: csr_array, rows: Indices, columns: Indices) -> Floats:
+    """(left @ right.T)[rows, columns], which costs less where the rows of `right` are short."""
+    return _dots(_arrays(left), _arrays(right), rows, columns, np.zeros(left.shape[1], np.float32))
+
+
 def _arrays(matrix: csr_array) -> Csr:
     # Unsigned indices spare numba a check for negative ones, at every step.
     bounds, columns = (each.view(f"u{each.itemsize}") for each in (matrix.indptr, matrix.indices))
@@ -52,4 +57,18 @@ def _entries(left: Csr, right: Csr, rows: Indices, columns: Indices, order: Indi
             row, sums[:] = rows[pair], 0
             _add_row(left, right, row, sums)
         found[pair] = sums[columns[pair]]
+    return found
+
+
+@njit(cache=True, nogil=True)
+def _dots(left: Csr, right: Csr, rows: Indices, columns: Indices, dense: Floats) -> Floats:
+    (own_bounds, own_hubs, own_weights), (bounds, hubs, weights) = left, right
+    found, row, held = np.zeros(len(rows), np.float32), -1, own_hubs[:0]
+    for pair, column in enumerate(columns):
+        if rows[pair] != row:
+            row, dense[held] = rows[pair], 0
+            held = own_hubs[own_bounds[row] : own_bounds[row + 1]]
+            dense[held] = own_weights[own_bounds[row] : own_bounds[row + 1]]
+        for entry in range(bounds[column], bounds[column + 1]):
+            found[pair] += dense[hubs[entry]] * weights[entry]
     return found

@@ -11,8 +11,10 @@ from nightrec.models.ranking.pool import Pool
 from nightrec.models.topk import NO_ITEM
 
 PRIOR = 0.1
+IMPERSONAL_PRIORS = {"popular": 0.025, "trending": 0.025}
+"""Lower, so that these two do not outvote the one source that knows something of a new user."""
 PULL = 30
-"""Toward that weight for every model. It settles the blend where the teachers are few, or none."""
+"""Toward the priors. They settle the blend where the teachers are few, or none."""
 MOST_USERS = 2500
 """Plenty, for one weight a model."""
 
@@ -24,15 +26,15 @@ def fit_blend(pool: Pool, gains: Floats) -> dict[str, float]:
     pool, gains = pool[rows], gains[rows]
     flat = torch.from_numpy(np.ascontiguousarray(pool.scores)).flatten(1)
     padding = np.where(pool.items == NO_ITEM, np.float32(PADDING), 0)
+    priors = np.array([IMPERSONAL_PRIORS.get(model, PRIOR) for model in pool.models])
 
     def cost(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         scores = (flat.new_tensor(weights) @ flat).numpy().reshape(gains.shape) + padding
         slope = (flat @ torch.from_numpy(slopes(scores, gains)[0])).numpy()
-        stray = weights - PRIOR
+        stray = weights - priors
         return cross_entropy(scores, gains) + PULL * float(stray @ stray) / 2, slope + PULL * stray
 
-    start = np.full(len(flat), PRIOR)
-    found = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(flat), tol=1e-6)
+    found = minimize(cost, priors, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(flat), tol=1e-6)
     return dict(zip(pool.models, map(float, found.x), strict=True))
 
 

@@ -3,15 +3,16 @@
 They learn on cut 1 and serve on cut 2, so a count is a multiple of its mean, and an age is in horizons.
 """
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from nightrec.models.data import Dataset, Indices, Mask, look_up
-from nightrec.models.kernels.products import product_entries
+from nightrec.models.data import Dataset, Floats, Indices, Mask, look_up
+from nightrec.models.kernels.products import product_entries, row_dots
 from nightrec.models.taste import taste, unit_rows
 
 Column = NDArray[Any]
@@ -25,6 +26,11 @@ NEVER = 1e6
 """The age of what has not happened."""
 
 
+def absent(feature: str) -> float:
+    """Its value where there is no event to tell."""
+    return NEVER if feature.startswith("pair age") else 0
+
+
 class Features:
     def __init__(self, data: Dataset) -> None:
         self.data, self.events, self.pairs = data, data.interactions, data.pairs
@@ -33,12 +39,13 @@ class Features:
         """For a row of items a user. A column broadcasts to the shape of `items`."""
         flat = users.repeat(items.shape[1]), items.clip(0).ravel()
         pairs = look_up(self._pair_numbers, *flat).reshape(items.shape)
-        found = {f"pair {name}": column[pairs] for name, column in self._of_pairs.items()}
-        found |= {f"item {name}": column[items] for name, column in self._of_items.items()}
-        found |= {f"user {name}": column[users, None] for name, column in self._of_users.items()}
-        found |= {
-            name: product_entries(*hops, *flat).reshape(items.shape) for name, hops in self._ties.items()
-        }
+        found = {name: tie(*flat).reshape(items.shape) for name, tie in self._ties.items()}
+        for of, columns, at in (
+            ("pair", self._of_pairs, pairs),
+            ("item", self._of_items, items),
+            ("user", self._of_users, users[:, None]),
+        ):
+            found |= {f"{of} {name}": column[at].astype(np.float32) for name, column in columns.items()}
         found["fame against the user's"] = found["item fame"] - found["user fame of items"]
         found["activity against the item's"] = found["item activity of users"] - found["user activity"]
         return found
@@ -48,22 +55,25 @@ class Features:
         """Row 0 is for a pair with no event."""
         if not self.data.eligible_history:
             return {}
-        counts, ages = {}, {}
+        found, of = {}, self.pairs.of_interaction
         for name, kind in self._kinds.items():
-            counts[f"days of {name}"] = self._by_pair(kind)
-            counts[f"weight of {name}"] = self._by_pair(kind * self.events.weight)
-            ages[f"age of {name}"] = self._latest(self.pairs.of_interaction, np.where(kind, self._age, NEVER))
+            found[f"days of {name}"] = _relative(self._by_pair(kind))
+            found[f"weight of {name}"] = _relative(self._by_pair(kind * self.events.weight))
+            found[f"age of {name}"] = self._latest(of, np.where(kind, self._age, NEVER))
         if self.data.timed:
-            days, last = self._by_pair(1), self._latest(self.pairs.of_interaction, self._age)
-            first = -self._latest(self.pairs.of_interaction, -self._age)
+            days, last, first = self._days(of), self._latest(of, self._age), -self._latest(of, -self._age)
             rhythm = (first - last) / (days - 1).clip(1)
-            counts |= {f"days at half-life {h}": self._by_pair(0.5 ** (self._age / h)) for h in (1, 8)}
-            counts |= {"share of days": days / self._active_days[self.pairs.user], "rhythm": rhythm}
-            counts |= {"due": (days > 1) * last / rhythm.clip(1e-3), "first": first}
-            ages["age in the user's time"] = last - self._idle[self.pairs.user]
-        return {name: np.append(0, column) for name, column in counts.items()} | {
-            name: np.append(NEVER, column) for name, column in ages.items()
-        }
+            found |= {
+                f"events at half-life {h}": _relative(self._by_pair(0.5 ** (self._age / h))) for h in (1, 8)
+            }
+            found |= {
+                "share of days": days / self._days(self.events.user)[self.pairs.user],
+                "rhythm": rhythm,
+                "due": (days > 1) * last / rhythm.clip(1e-3),
+                "first": first / self._window,
+                "age in the user's time": last - self._of_users["last"][self.pairs.user],
+            }
+        return {name: np.append(absent(f"pair {name}"), column) for name, column in found.items()}
 
     @cached_property
     def _of_items(self) -> Columns:
@@ -82,7 +92,7 @@ class Features:
         user, n = self.pairs.user, self.data.n_users
         return self._of_side(self.events.user, user, n) | {
             "activity": self._activity,
-            "days": _relative(self._active_days),
+            "days": _relative(self._days(self.events.user, n)),
             "fame of items": _mean(user, self._fame[self.pairs.item], n),
         }
 
@@ -90,7 +100,8 @@ class Features:
         """What is asked of users and of items alike."""
         strength = np.log(self.events.weight.clip(1e-6))
         found = {"strength": _mean(of_events, strength - strength.mean(), n, doubt=3)}
-        converted = self._by_pair(self.events.event == self.data.target) > 0
+        targets = self._by_pair(self.events.event == self.data.target)
+        converted = targets > 0
         for name, kind in self._kinds.items() if self.data.n_events > 1 else ():
             has = self._by_pair(kind) > 0
             found[f"pairs with {name}"] = _relative(np.bincount(of_pairs, has, n))
@@ -100,28 +111,29 @@ class Features:
                 found[f"conversion of {name}"] = _lift(of_pairs[has], converted[has], n)
         if self.data.timed:
             found["last"] = self._latest(of_events, self._age, n)
-            found["first"] = -self._latest(of_events, -self._age, n) / max(self._age.max(), 1e-6)
-            found["repeat rate"] = _lift(of_pairs, self._by_pair(1) > 1, n)
+            found["first"] = -self._latest(of_events, -self._age, n) / self._window
+            found["repeat rate"] = _lift(of_pairs[converted], targets[converted] > 1, n)
         return found
 
     @cached_property
-    def _ties(self) -> dict[str, tuple[csr_array, csr_array]]:
-        """Each is two matrices, whose product ties users to items."""
+    def _ties(self) -> dict[str, Callable[[Indices, Indices], Floats]]:
+        """Each gives the strength of one kind of tie between users and items."""
         data = self.data
-        ties: dict[str, tuple[csr_array, csr_array]] = {}
+        ties: dict[str, Callable[[Indices, Indices], Floats]] = {}
         alike, described = data.graph("item_projection"), unit_rows(data.graph("item_attributes"))
-        alike_back, holders = alike.T.tocsr(), described.T.tocsr()
+        alike_back = alike.T.tocsr()
         for name, history in self._histories().items():
-            history.eliminate_zeros()
-            history = unit_rows(history, 1)
-            ties |= {f"neighbour of {name}": (history, alike), f"neighbours in {name}": (history, alike_back)}
+            shares = unit_rows(history, 1)
+            ties[f"neighbour of {name}"] = partial(product_entries, shares, alike)
+            ties[f"neighbours in {name}"] = partial(product_entries, shares, alike_back)
             if described.nnz:
-                ties[f"attribute match with {name}"] = history @ described, holders
+                ties[f"attribute match with {name}"] = partial(row_dots, shares @ described, described)
         if (friends := data.graph("user_friends").sign()).nnz:
-            ties |= {
-                "friends": (friends, data.owned),
-                "share of friends": (unit_rows(friends, 1), data.owned),
-            }
+            owned = data.owned * (data.active.sum() / data.owned.nnz)
+            ties["friends"] = partial(product_entries, friends, owned.astype(np.float32))
+            ties["share of friends"] = partial(
+                product_entries, unit_rows(friends, 1), owned.astype(np.float32)
+            )
         return ties
 
     def _histories(self) -> dict[str, csr_array]:
@@ -148,13 +160,8 @@ class Features:
         return age
 
     @cached_property
-    def _idle(self) -> Column:
-        return self._latest(self.events.user, self._age, self.data.n_users)
-
-    @cached_property
-    def _active_days(self) -> Indices:
-        days = np.unique(self.events.user << 32 | np.ceil(self.events.age).astype(np.int64))
-        return np.bincount(days >> 32, minlength=self.data.n_users)
+    def _window(self) -> float:
+        return max(float(self._age.max()), 1e-6)
 
     @cached_property
     def _fame(self) -> Column:
@@ -169,10 +176,13 @@ class Features:
         owned = self.data.owned
         return csr_array((np.arange(owned.nnz) + 1, owned.indices, owned.indptr), owned.shape)
 
-    def _by_pair(self, values: Column | int) -> Column:
-        return np.bincount(
-            self.pairs.of_interaction, np.broadcast_to(values, self.pairs.of_interaction.shape)
-        )
+    def _by_pair(self, values: Column) -> Column:
+        return np.bincount(self.pairs.of_interaction, values)
+
+    def _days(self, groups: Indices, n: int = 0) -> Indices:
+        """On how many each group has an interaction."""
+        days = np.unique(groups << 32 | np.ceil(self.events.age).astype(np.int64))
+        return np.bincount(days >> 32, minlength=n)
 
     def _latest(self, groups: Indices, ages: Column, n: int | None = None) -> Column:
         least = np.full(n or len(self.pairs.user), NEVER)

@@ -8,7 +8,7 @@ import numpy as np
 
 from nightrec.models.data import Floats
 from nightrec.models.ranking.blend import blended
-from nightrec.models.ranking.features import Features
+from nightrec.models.ranking.features import Features, absent
 from nightrec.models.ranking.listwise import shares
 from nightrec.models.ranking.panel import Proposals
 from nightrec.models.ranking.pool import DEPTH, Pool
@@ -54,13 +54,15 @@ class Ranker:
         return shortlisted(pool, scores)
 
     def finished(self, proposals: Proposals, name: str, orders: dict[str, Lists]) -> Lists:
-        """The blend backs a source up, so that a user whom it cannot serve still gets a personal list."""
+        """The blend backs a chosen source up, and stands in for it where a user has no event."""
         best = proposals.lists[self.lesson.models[0]]
-        return (
-            proposals.filled(orders[name], best)
-            if name in orders
-            else proposals.filled(best, *orders.values())
-        )
+        if name in orders:
+            return proposals.filled(orders[name], best)
+        if not orders:
+            return proposals.filled(best)
+        warm = proposals.warm[:, None]
+        own = Lists(np.where(warm, best.items, NO_ITEM), np.where(warm, best.scores, np.float32(-np.inf)))
+        return proposals.filled(own, orders[BLEND])
 
 
 def shortlisted(pool: Pool, scores: Floats) -> tuple[Pool, Floats]:
@@ -71,7 +73,7 @@ def shortlisted(pool: Pool, scores: Floats) -> tuple[Pool, Floats]:
 def describe(
     short: Pool, blend: Floats, features: Features, names: list[str] | None = None
 ) -> tuple[Shortlists, list[str]]:
-    """With every feature that this cut has, or else those named. One that it lacks is 0."""
+    """With every feature that this cut has, or else those named."""
     blend = blend - blend[:, :1].clip(-1e30)
     found = features.of(short.users, short.items)
     found |= {"blend": blend.clip(-1e30), "proposers": (short.places < DEPTH).sum(axis=0)}
@@ -80,7 +82,7 @@ def describe(
     names = names or list(found)
     table = np.empty((len(names), *blend.shape), np.float32)
     for name, column in zip(names, table, strict=True):
-        column[:] = found.get(name, 0)
+        column[:] = found.get(name, absent(name))
     return Shortlists(np.moveaxis(table, 0, -1), blend), names
 
 

@@ -16,6 +16,8 @@ from nightrec.schemas.tables import BLEND, TREES
 FOLDS = 4
 FEWEST_FOR_TREES = 50
 """Teachers whose shortlist holds something that they wanted."""
+FEWEST_FOR_SOURCE = 20
+"""Teachers who are better off with it."""
 
 
 def cross_validate(proposals: Proposals, teachers: Holdout, seed: int) -> tuple[Lesson, dict[str, Lists]]:
@@ -31,26 +33,41 @@ def cross_validate(proposals: Proposals, teachers: Holdout, seed: int) -> tuple[
         rounds, scores[warm] = try_trees(described, gains, folds[warm], seed)
         orders[TREES] = in_order(short, scores)
 
+    models, choice = _contest(proposals, orders, teachers, folds)
+    return Lesson(choice=choice, models=models, rounds=rounds), orders
+
+
+def _contest(
+    proposals: Proposals, orders: dict[str, Lists], teachers: Holdout, folds: Indices
+) -> tuple[list[str], str]:
+    """The sources, best first, and what to serve. Users with no event keep their blend, so have no vote."""
+
     def marks(lists: Lists) -> PerUser:
-        return accuracy(lists.items, teachers, HEADLINE_K)[HEADLINE]
+        return accuracy(lists.items, teachers, HEADLINE_K)[HEADLINE][proposals.warm]
 
     def best_first(rows: Mask) -> list[str]:
-        return sorted(names, key=lambda name: -alone[name][rows].sum())
+        return sorted(alone, key=lambda name: -alone[name][rows].sum())
 
-    alone, source = {name: marks(proposals.lists[name]) for name in names}, np.zeros(len(teachers))
+    alone, folds = (
+        {name: marks(proposals.lists[name]) for name in proposals.pool.models},
+        folds[proposals.warm],
+    )
+    source = np.zeros(len(folds))
     for fold in range(FOLDS):
         backed = proposals.filled(proposals.lists[best_first(folds != fold)[0]], orders[BLEND])
         source[folds == fold] = marks(backed)[folds == fold]
-    merged = {name: marks(proposals.filled(lists)) for name, lists in orders.items()}
     models = best_first(folds >= 0)
-    return Lesson(choice=choose(merged, source) or models[0], models=models, rounds=rounds), orders
+    return models, choose(
+        {name: marks(proposals.filled(each)) for name, each in orders.items()}, source
+    ) or models[0]
 
 
 def choose(merged: dict[str, PerUser], source: PerUser) -> str | None:
     """None for the source. Resting on one model is the riskier bet, so it must lead by a standard error."""
     best = max(merged, key=lambda name: merged[name].sum())
     lead = source - merged[best]
-    return None if len(lead) > 1 and lead.mean() > lead.std(ddof=1) / len(lead) ** 0.5 else best
+    clear = (lead > 0).sum() >= FEWEST_FOR_SOURCE and lead.mean() > lead.std(ddof=1) / len(lead) ** 0.5
+    return None if clear else best
 
 
 def teach(lesson: Lesson, proposals: Proposals, holdout: Holdout, seed: int) -> Ranker:

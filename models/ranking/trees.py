@@ -46,7 +46,7 @@ class Shortlists(NamedTuple):
         return TRUST * self.blend
 
     def of(self, users: Mask) -> Self:
-        return type(self)(self.features[users], self.blend[users])
+        return self if users.all() else type(self)(self.features[users], self.blend[users])
 
 
 def try_trees(lists: Shortlists, gains: Floats, folds: Indices, seed: int) -> tuple[int, Floats]:

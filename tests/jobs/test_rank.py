@@ -8,7 +8,7 @@ from nightrec.jobs.storage import read_record
 from nightrec.schemas.records import Lesson
 from tests.shop import run_until, write_shop
 
-MODELS = "popular", "item_knn", "content", "new_items", "friends", "lookalikes"
+MODELS = "popular", "item_knn", "trending", "content", "new_items", "friends", "lookalikes"
 TOWNS = "north", "south"
 
 

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, random_array
 
 from nightrec.models import covisits, ease, item_knn
 from nightrec.models.als import top_singular_value
-from nightrec.models.kernels.products import product_entries, product_rows
+from nightrec.models.kernels.products import product_entries, product_rows, row_dots
 from nightrec.models.taste import taste
 from tests.models.data import BUY, CART, VIEW, create, dataset, holdout
 
@@ -65,6 +65,9 @@ def test_the_product_kernels_match_scipy(seed, density):
     )
     np.testing.assert_allclose(product_rows(left, right, rows), product[rows], rtol=1e-5)
     np.testing.assert_allclose(product_entries(left, right, rows, columns), product[rows, columns], rtol=1e-5)
+    np.testing.assert_allclose(
+        row_dots(left, right.T.tocsr(), rows, columns), product[rows, columns], rtol=1e-5
+    )
 
 
 def test_a_history_fades_from_its_users_latest_event_and_weighs_a_type_by_its_conversion():

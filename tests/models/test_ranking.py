@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from nightrec.models.data import Interactions, Vocabulary
 from nightrec.models.metrics import headline
-from nightrec.models.ranking.features import NEVER, Features
+from nightrec.models.ranking.features import NEVER, Features, absent
 from nightrec.models.ranking.listwise import cross_entropy, slopes
 from nightrec.models.ranking.panel import Panel
 from nightrec.models.ranking.pool import DEPTH
@@ -23,6 +23,7 @@ N_USERS, N_ITEMS = 600, 80
 USERS = np.arange(N_USERS)
 RANDOM = np.random.default_rng(0)
 CARTED, VIEWED = RANDOM.permuted(np.tile(np.arange(1, N_ITEMS), (N_USERS, 1)), axis=1).T[:2]
+WANTED = RANDOM.integers(1, N_ITEMS, N_USERS)
 DATA = dataset(
     [(user, 0, BUY, 5) for user in USERS]
     + [(user, CARTED[user], CART, 2) for user in USERS]
@@ -89,7 +90,7 @@ def test_the_pool_is_the_union_with_each_models_place_and_standard_score():
 
 
 def test_the_slopes_are_those_of_the_loss():
-    scores, gains = RANDOM.normal(size=(2, 3, 4)).astype(np.float32)
+    scores, gains = np.random.default_rng(0).normal(size=(2, 3, 4)).astype(np.float32)
     gains = gains.clip(0)
 
     def loss(of):
@@ -102,13 +103,12 @@ def test_the_slopes_are_those_of_the_loss():
 
 
 def test_the_blend_beats_each_of_two_fair_sources_and_ignores_a_bad_one():
-    wanted = RANDOM.integers(1, N_ITEMS, N_USERS)
-    sources = panel(a=noisy(wanted, 1.5, 0), b=noisy(wanted, 1.5, 1), wrong=noisy(wanted, -0.5, 2))
-    (ranker, _), proposals = taught(sources, wanted), sources.propose(USERS)
+    sources = panel(a=noisy(WANTED, 1.5, 0), b=noisy(WANTED, 1.5, 1), wrong=noisy(WANTED, -0.5, 2))
+    (ranker, _), proposals = taught(sources, WANTED), sources.propose(USERS)
     assert ranker.lesson.models[-1] == "wrong"
     assert ranker.lesson.weights["wrong"] == 0
-    assert judged(ranker.served(proposals), wanted) > 1.2 * max(
-        judged(each, wanted) for each in proposals.lists.values()
+    assert judged(ranker.served(proposals), WANTED) > 1.2 * max(
+        judged(each, WANTED) for each in proposals.lists.values()
     )
 
 
@@ -123,8 +123,7 @@ def test_the_trees_learn_what_no_source_knows_and_survive_being_stored():
 
 def test_the_teachers_own_marks_do_not_flatter():
     """With nothing to learn, chance gets 0.06."""
-    wanted = RANDOM.integers(1, N_ITEMS, N_USERS)
-    ranker, marks = taught(panel(**{f"s{n}": noisy(wanted, 0, n) for n in range(6)}), wanted)
+    ranker, marks = taught(panel(**{f"s{n}": noisy(WANTED, 0, n) for n in range(6)}), WANTED)
     assert marks.keys() == {"blend", "ranker"}
     assert max(marks.values()) < 0.085
     assert ranker.lesson.rounds < 20
@@ -132,12 +131,11 @@ def test_the_teachers_own_marks_do_not_flatter():
 
 def test_few_teachers_get_no_trees_and_a_clear_leader_is_served_as_it_is():
     """The leader is right by a hair, which a sum of scores cannot show."""
-    wanted = RANDOM.integers(1, N_ITEMS, N_USERS)
-    leader = noisy(wanted, 0, 0)
-    leader.scores[USERS, wanted] = leader.scores.max(axis=1) + 0.001
+    leader = Table(noisy(WANTED, 0, 0).scores.clip(max=0))
+    leader.scores[USERS, WANTED] = leader.scores.max(axis=1) + 0.001
     leader.scores[-1] = -np.inf
-    sources = panel(other=noisy(wanted, 1, 1), leader=leader)
-    (ranker, _), proposals = taught(sources, wanted, USERS[:40]), sources.propose(USERS)
+    sources = panel(other=noisy(WANTED, 1, 1), leader=leader)
+    (ranker, _), proposals = taught(sources, WANTED, USERS[:40]), sources.propose(USERS)
     assert (ranker.lesson.choice, ranker.lesson.trees) == ("leader", None)
     lists = ranker.served(proposals).items
     assert (lists[:-1] == proposals.lists["leader"].items[:-1, :10]).all()
@@ -148,6 +146,7 @@ def test_a_source_that_leads_by_chance_is_not_chosen():
     blend = np.tile([0.0, 1.0], 50)
     assert choose({"blend": blend, "ranker": blend * 0.9}, blend[::-1] + 0.05) == "blend"
     assert choose({"blend": blend, "ranker": blend * 1.1}, blend[::-1] + 0.2) is None
+    assert choose({"blend": np.zeros(500)}, 1.0 * (np.arange(500) < 3)) == "blend"
 
 
 def test_users_with_no_event_have_a_blend_of_their_own():
@@ -157,6 +156,23 @@ def test_users_with_no_event_have_a_blend_of_their_own():
     ranker, _ = taught(sources, CARTED)
     assert ranker.lesson.cold_weights["cold"] > 5 * ranker.lesson.cold_weights["warm"]
     assert judged(ranker.served(sources.propose(USERS)), CARTED) > 0.9
+
+
+def test_users_with_no_event_neither_choose_a_source_nor_are_served_it():
+    data = dataset([(user, 0, BUY, 5) for user in USERS[:300]], N_USERS, N_ITEMS)
+    leader = Table(noisy(WANTED, 0, 0).scores.clip(max=0))
+    leader.scores[USERS, WANTED] = leader.scores.max(axis=1) + 0.001
+    sources = panel(data=data, other=noisy(WANTED, 1, 1), leader=leader)
+    assert taught(sources, WANTED, USERS[300:])[0].lesson.choice == "blend"
+    (ranker, _), proposals = taught(sources, WANTED, USERS[:40]), sources.propose(USERS[300:])
+    assert ranker.lesson.choice == "leader"
+    assert (ranker.served(proposals).items == ranker.orders(proposals)["blend"].items[:, :10]).all()
+
+
+def test_untaught_the_impersonal_sources_do_not_outvote_a_personal_one():
+    common = Table(np.tile(np.arange(N_ITEMS), (N_USERS, 1)))
+    sources = panel(popular=common, trending=common, lookalikes=noisy(WANTED, 5, 0))
+    assert judged(taught(sources, WANTED, [])[0].served(sources.propose(USERS)), WANTED) > 0.95
 
 
 def test_a_list_longer_than_the_pool_is_filled_and_each_item_credited_to_whoever_placed_it_highest():
@@ -186,7 +202,7 @@ def test_features_hold_what_their_names_say():
     }
     found = features(replace(dataset(SHOP, 3, 3, repeats=True, n_attributes=2), graphs=graphs))
     expected = {
-        "pair days of e0": [2, 0, 0],
+        "pair days of e0": [2 / 1.5, 0, 0],
         "pair age of e0": [0, NEVER, NEVER],
         "pair age of e2": [NEVER, 1, NEVER],
         "pair rhythm": [2, 0, 0],
@@ -194,10 +210,11 @@ def test_features_hold_what_their_names_say():
         "item pairs with e0": [1, 1, 0],
         "attribute match with latest": [1, 0, 1],
         "attribute match with event e2": [0, 1, 0],
-        "friends": [0, 2, 0],
-        "share of friends": [0, 1, 0],
+        "friends": [0, 2 * 3 / 4, 0],
+        "share of friends": [0, 3 / 4, 0],
     }
-    assert {name: found[name] for name in expected} == expected
+    for name, values in expected.items():
+        assert found[name] == pytest.approx(values), name
     assert found["item repeat rate"][0] > 0 > found["item repeat rate"][1]
     assert found["item trend at half-life 1"][0] > 1 > found["item trend at half-life 1"][1]
 
@@ -212,3 +229,25 @@ def test_features_mean_the_same_in_a_cut_that_ends_later_and_numbers_its_events_
         target=2 - BUY,
     )
     assert features(later) == features(data)
+
+
+def test_a_habit_looks_the_same_in_a_longer_log():
+    def weekly(weeks):
+        rows = [
+            (0, item, BUY, 1 + 7 * week) for week in range(weeks) for item in (0, 1) if week % 2 or not item
+        ]
+        return features(dataset(rows, 1, 3, repeats=True))
+
+    for name in ("days of e0", "weight of e0", "first", "share of days", "rhythm"):
+        assert weekly(8)[f"pair {name}"] == pytest.approx(weekly(16)[f"pair {name}"]), name
+
+
+def test_several_events_of_one_day_are_no_repeat():
+    rows = [(0, 0, event, 1) for event in (VIEW, CART, BUY)] + [(0, 1, BUY, 1), (0, 1, BUY, 8)]
+    found = features(dataset(rows, 1, 3, repeats=True))
+    assert found["item repeat rate"][0] < 0 < found["item repeat rate"][1]
+    assert found["pair share of days"] == [0.5, 1, 0]
+
+
+def test_an_event_type_that_a_cut_lacks_has_never_happened():
+    assert [absent(name) for name in ("pair age of share", "pair days of share")] == [NEVER, 0]

@@ -30,8 +30,8 @@ def test_diversity_is_one_less_the_mean_cosine():
     data = replace(DATA, graphs={"item_attributes": csr_array(attributes)})
     units = attributes / np.linalg.norm(attributes, axis=1, keepdims=True)
     alike = np.mean([units[a] @ units[b] for a, b in combinations(range(3), 2)])
-    found = diversity(np.array([[0, 1, 2], [0, 3, -1], [1, 2, -1]]), likeness(data))
-    assert found == pytest.approx([1 - alike, 0, 1], abs=1e-6)
+    found = diversity(np.array([[0, 1, 2], [0, 3, -1], [1, 2, -1], [1, -1, -1]]), likeness(data))
+    assert found == pytest.approx([1 - alike, 0, 1, 0], abs=1e-6)
 
 
 def test_items_with_no_attributes_are_alike_by_their_users():
