@@ -43,7 +43,7 @@ def run(
             show_default="the day of the newest event before today",
         ),
     ] = None,
-    models: Annotated[str | None, typer.Option(metavar="A,B", help="Serve only from these models.")] = None,
+    models: Annotated[str | None, typer.Option(metavar="A,B", help="Merge only these models.")] = None,
     publish: Annotated[bool, typer.Option(help="Without it, the tables stay in the run's folder.")] = True,
     force: Annotated[
         bool,
