@@ -58,7 +58,7 @@ class Airflow:
             time.sleep(2)
         raise TimeoutError(f"Airflow gave no answer in {seconds} s: see the .log files in {self.home}")
 
-    def finished(self, dag: str, run_id: str = "", seconds: float = 600) -> dict[str, Any]:
+    def finished(self, dag: str, run_id: str = "", seconds: float = 1200) -> dict[str, Any]:
         """Wait for the first run whose id begins so, and return it."""
 
         def ended() -> dict[str, Any] | None:

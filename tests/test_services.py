@@ -11,6 +11,7 @@ from benchmarks.hubs import write_hubs
 from infra.local_airflow import local_airflow
 from nightrec.demo import generate_shop
 from nightrec.jobs.datasets import load_graph
+from nightrec.models.registry import MODELS
 from tests.shop import QUICK, published, random_log, write_shop
 
 pytestmark = pytest.mark.slow
@@ -31,7 +32,7 @@ def airflow(folder):
             log,
             name="diverging",
             target="buy",
-            models={**dict.fromkeys(QUICK, False), **diverging},
+            models={**dict.fromkeys(MODELS, False), "history": True, **diverging},
         ),
         write_shop(folder / "b", {"events": "user_id,item_id\na,x\n,x\n,y\n"}, name="refused"),
         write_shop(folder / "mistyped", log, topk=5),

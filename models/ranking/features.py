@@ -129,11 +129,9 @@ class Features:
             if described.nnz:
                 ties[f"attribute match with {name}"] = partial(row_dots, shares @ described, described)
         if (friends := data.graph("user_friends").sign()).nnz:
-            owned = data.owned * (data.active.sum() / data.owned.nnz)
-            ties["friends"] = partial(product_entries, friends, owned.astype(np.float32))
-            ties["share of friends"] = partial(
-                product_entries, unit_rows(friends, 1), owned.astype(np.float32)
-            )
+            owned = (data.owned * (data.active.sum() / data.owned.nnz)).astype(np.float32)
+            ties["friends"] = partial(product_entries, friends, owned)
+            ties["share of friends"] = partial(product_entries, unit_rows(friends, 1), owned)
         return ties
 
     def _histories(self) -> dict[str, csr_array]:
