@@ -118,6 +118,7 @@ def test_the_judges_holdout_changes_no_model_of_cut_1_and_no_choice_of_the_teach
     assert not a.get_group("judges").equals(b.get_group("judges"))
 
 
+@pytest.mark.slow
 def test_row_order_file_order_and_later_events_change_nothing(run, tmp_path):
     later = random_log(seed=1, n=9000, n_users=90, n_items=70, first="2024-04-01")
     later.loc[::2, "user_id"], later.loc[::3, "event"] = None, "share"
