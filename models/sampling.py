@@ -58,7 +58,7 @@ class Negatives:
     def __init__(self, data: Dataset, count: int, power: float, device: torch.device) -> None:
         """An item's chance follows its number of users to this power."""
         self._count, self._even = min(count, data.n_items), not power
-        odds = (1.0 + np.bincount(data.pairs.item, minlength=data.n_items)) ** power
+        odds = (1.0 + data.audience) ** power
         self._chances = torch.tensor(odds * self._count / odds.sum(), device=device).clamp(max=1)
 
     def draw(self, random: torch.Generator) -> tuple[Tensor, Tensor | None]:

@@ -48,18 +48,15 @@ def _contest(
     def best_first(rows: Mask) -> list[str]:
         return sorted(alone, key=lambda name: -alone[name][rows].sum())
 
-    alone, folds = (
-        {name: marks(proposals.lists[name]) for name in proposals.pool.models},
-        folds[proposals.warm],
-    )
+    alone = {name: marks(proposals.lists[name]) for name in proposals.pool.models}
+    folds = folds[proposals.warm]
     source = np.zeros(len(folds))
     for fold in range(FOLDS):
         backed = proposals.filled(proposals.lists[best_first(folds != fold)[0]], orders[BLEND])
         source[folds == fold] = marks(backed)[folds == fold]
     models = best_first(folds >= 0)
-    return models, choose(
-        {name: marks(proposals.filled(each)) for name, each in orders.items()}, source
-    ) or models[0]
+    merged = {name: marks(proposals.filled(each)) for name, each in orders.items()}
+    return models, choose(merged, source) or models[0]
 
 
 def choose(merged: dict[str, PerUser], source: PerUser) -> str | None:
