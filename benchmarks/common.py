@@ -11,16 +11,17 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from nightrec.jobs.datasets import item_indices
-from nightrec.jobs.publish import LEDGER
-from nightrec.jobs.run import Run, fit_step
+from nightrec.jobs.output.ledger import LEDGER
+from nightrec.jobs.run import Run, fit_step, run_folder
 from nightrec.jobs.storage import read_record
 from nightrec.models.data import Dataset
 from nightrec.models.metrics import Holdout
 from nightrec.models.registry import FALLBACK
-from nightrec.night import open_run, take_step
+from nightrec.night import take_step
+from nightrec.opening import open_run
 from nightrec.plan import plan
 from nightrec.schemas.config import load_config
-from nightrec.schemas.records import Ledger
+from nightrec.schemas.ledger import Ledger
 
 RESULTS = Path(__file__).with_name("results")
 
@@ -44,8 +45,7 @@ def prepare(folder: Path, model: str) -> Run:
 
 
 def live_run(output: Path) -> Run:
-    day, run_id = max(read_record(output / LEDGER, Ledger).published.items())
-    return Run.open(output / "runs" / str(day) / run_id)
+    return Run.open(run_folder(output, read_record(output / LEDGER, Ledger).served[-1]))
 
 
 def truth(folder: Path, data: Dataset) -> Holdout:

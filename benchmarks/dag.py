@@ -14,7 +14,7 @@ import yaml
 
 from benchmarks.common import RESULTS, command, live_run, print_table
 from infra.local_airflow import local_airflow
-from nightrec.jobs.publish import latest
+from nightrec.jobs.output.ledger import latest
 from nightrec.models.registry import MODELS
 from nightrec.schemas.config import load_config
 from nightrec.schemas.tables import TABLES

@@ -22,9 +22,9 @@ from nightrec.jobs.datasets import item_indices
 from nightrec.jobs.rank import load_panel
 from nightrec.jobs.run import Run
 from nightrec.models.data import Dataset, Indices
-from nightrec.models.metrics import HEADLINE, HEADLINE_K, accuracy, headline
+from nightrec.models.metrics import accuracy, headline
 from nightrec.models.topk import NO_ITEM, top_up
-from nightrec.schemas.tables import EVERYONE, PUBLISHED_MODEL
+from nightrec.schemas.tables import EVERYONE, HEADLINE, HEADLINE_K, PUBLISHED_MODEL
 
 BEST_PEERS = {
     "retail": 0.3381,

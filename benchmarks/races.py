@@ -22,9 +22,10 @@ from nightrec.jobs.datasets import item_indices, load_for_training
 from nightrec.models import registry
 from nightrec.models.base import Model
 from nightrec.models.data import NONE, Dataset
-from nightrec.models.metrics import HEADLINE_K, Holdout, headline
+from nightrec.models.metrics import Holdout, headline
 from nightrec.models.sasrec import SasRec
 from nightrec.models.sequence.model import SequenceSettings
+from nightrec.schemas.tables import HEADLINE_K
 
 app = typer.Typer()
 SIZE = {"dimensions": 64, "layers": 1, "heads": 2, "length": 50, "negatives": 256}

@@ -23,7 +23,7 @@ import typer
 from nightrec import terminal
 from nightrec.demo import generate_shop
 
-HOST, USER = "127.0.0.1", "admin"
+HOST, USER, GPU = "127.0.0.1", "admin", "gpu"
 DAGS = Path(__file__).resolve().parents[1] / "dags"
 SERVICES = [["api-server"], ["dag-processor"], ["scheduler", "--skip-serve-logs"]]
 T = TypeVar("T")
@@ -70,7 +70,7 @@ class Airflow:
 
 
 @contextmanager
-def local_airflow(home: Path, configs: list[Path], port: int = 0) -> Iterator[Airflow]:
+def local_airflow(home: Path, configs: list[Path], port: int = 0, dags: Path = DAGS) -> Iterator[Airflow]:
     """Runs until the block ends. Port 0 takes any free one."""
     with socket.create_server((HOST, port)) as probe:
         port = probe.getsockname()[1]
@@ -85,11 +85,13 @@ def local_airflow(home: Path, configs: list[Path], port: int = 0) -> Iterator[Ai
         # An inherited setting could point this Airflow at a real database.
         **{name: value for name, value in os.environ.items() if not name.startswith("AIRFLOW")},
         "NIGHTREC_CONFIGS": os.pathsep.join(str(config.resolve()) for config in configs),
+        "NIGHTREC_GPU_POOL": GPU,
+        "NIGHTREC_GPU_QUEUE": GPU,  # the local executor serves every queue
         "AIRFLOW_HOME": str(home),
         "AIRFLOW__API__HOST": HOST,
         "AIRFLOW__API__PORT": str(port),
         "AIRFLOW__API__BASE_URL": url,
-        "AIRFLOW__CORE__DAGS_FOLDER": str(DAGS),
+        "AIRFLOW__CORE__DAGS_FOLDER": str(dags),
         "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "false",
         "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
         "AIRFLOW__CORE__PARALLELISM": "1",  # each step already uses every core
@@ -103,8 +105,9 @@ def local_airflow(home: Path, configs: list[Path], port: int = 0) -> Iterator[Ai
                 command, env=environment, cwd=home, stdout=log, stderr=log, start_new_session=True
             )
 
-    if start("db", "migrate").wait():
-        raise RuntimeError(f"Airflow could not set up its database: see {home / 'db.log'}")
+    for setup in (["db", "migrate"], ["pools", "set", GPU, "1", "One training a card"]):
+        if start(*setup).wait():
+            raise RuntimeError(f"Airflow could not set up its database: see {home / setup[0]}.log")
     airflow = Airflow(home, url, json.loads(passwords.read_text())[USER], [])
     with ExitStack() as running:
         for service in SERVICES:

@@ -1,72 +1,117 @@
-"""Train in a child process, so that a crash or a hang is one model's alone. It reports in JSON lines."""
+"""Train in a child process, so that a crash or a hang is one model's alone.
 
+One trainer process imports torch, and forks for each model. It is asked, and reports, in JSON lines.
+"""
+
+import ctypes
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NoReturn
 
 from nightrec.jobs.run import Result, Run
-from nightrec.models.progress import Progress
-from nightrec.schemas.errors import StepFailed
+from nightrec.schemas.errors import BoundToFail, StepFailed
 
 PARENT = "NIGHTREC_PARENT"
 REPORT = "nightrec report: "
 """Sets a report apart from whatever a library prints."""
 # glibc gives large blocks back to the system at once, so each training step would fault them in again.
 REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**31)}
+PR_SET_PDEATHSIG = 1
+
+Fit = Callable[[Run, str], Result]
+_thread = threading.local()
+"""A trainer dies with the thread that started it."""
 
 
 def fit_in_child(run: Run, name: str) -> Result:
-    command = [sys.executable, "-P", "-m", "nightrec.jobs.fit", str(run.folder), name]
-    environment = {**REUSE_MEMORY, **os.environ, PARENT: str(os.getpid())}
-    minutes = run.config.fit_timeout_minutes
-    deadline = time.monotonic() + minutes * 60
+    minutes, trainer = run.config.fit_timeout_minutes, _trainer()
+    assert trainer.stdin
+    assert trainer.stdout
+    deadline, timer = time.monotonic() + minutes * 60, threading.Timer(minutes * 60, trainer.kill)
     said: dict[str, Any] = {}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
-        timer = threading.Timer(minutes * 60, process.kill)
-        timer.start()
-        try:
-            for line in process.stdout or ():
-                printed, _, report = line.decode(errors="replace").partition(REPORT)
-                sys.stderr.write(printed)
-                if not report:
-                    continue
-                said = json.loads(report)
-                if "progress" in said:
-                    run.progress(*said["progress"])
-            process.wait()
-        finally:
-            timer.cancel()
-            process.kill()
+    timer.start()
+    try:
+        print(json.dumps([str(run.folder.absolute()), name]), file=trainer.stdin, flush=True)
+        while "status" not in said and (line := trainer.stdout.readline()):
+            printed, _, report = line.partition(REPORT)
+            sys.stderr.write(printed)
+            said |= json.loads(report or "{}")
+            if progress := said.pop("progress", None):
+                run.progress(*progress)
+    finally:
+        timer.cancel()
+        if "status" not in said:
+            trainer.kill()
+            trainer.communicate()
     if "result" in said:
         return dict(said["result"])
     if time.monotonic() >= deadline:
-        raise StepFailed(f"it ran past fit_timeout_minutes ({minutes:g})")
-    raise StepFailed(said.get("error") or f"its process ended with status {process.returncode}")
+        raise BoundToFail(f"it ran past fit_timeout_minutes ({minutes:g})")
+    if "error" in said:
+        raise (BoundToFail if said["lasting"] else StepFailed)(said["error"])
+    status = said.get("status", trainer.returncode)
+    if status == -signal.SIGKILL:
+        raise StepFailed("its process was killed, most likely for lack of memory")
+    raise StepFailed(f"its process ended with status {status}")
 
 
-def serve(work: Callable[[Progress], Result]) -> None:
-    """The child's side."""
+def _trainer() -> subprocess.Popen[str]:
+    trainer: subprocess.Popen[str] | None = getattr(_thread, "trainer", None)
+    if trainer is None or trainer.poll() is not None:
+        trainer = _thread.trainer = subprocess.Popen(
+            [sys.executable, "-P", "-m", "nightrec.jobs.fit"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**REUSE_MEMORY, **os.environ, PARENT: str(os.getpid())},
+            errors="replace",
+        )
+    return trainer
 
-    def say(**message: object) -> None:
-        print(REPORT + json.dumps(message), flush=True)
 
-    if PARENT in os.environ:
-        threading.Thread(target=_end_with, args=[int(os.environ[PARENT])], daemon=True).start()
+def serve(prepare: Callable[[str], None], fit: Fit) -> None:
+    """The trainer's side. What `prepare` imports for one model is there for the next."""
+    _end_with(int(os.environ[PARENT]))
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    trainer = os.getpid()
+    for request in sys.stdin:
+        folder, name = json.loads(request)
+        prepare(name)
+        sys.stdout.flush()
+        if not (child := os.fork()):
+            _end_with(trainer)
+            with suppress(OSError):  # short of memory, the kernel should take this process first
+                Path("/proc/self/oom_score_adj").write_text("1000")
+            work(fit, Path(folder), name)
+        _say(status=os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+
+
+def work(fit: Fit, folder: Path, name: str) -> NoReturn:
     try:
-        say(result=work(lambda *progress: say(progress=progress)))
-    except Exception as error:
+        _say(result=fit(Run.open(folder, progress=lambda *progress: _say(progress=progress)), name))
+        os._exit(0)
+    except BaseException as error:
         traceback.print_exc()
-        say(error=f"{type(error).__name__}: {error}")
-        sys.exit(1)
+        lasting = isinstance(error, ArithmeticError | BoundToFail)
+        _say(error=f"{type(error).__name__}: {error}", lasting=lasting)
+    finally:
+        os._exit(1)
+
+
+def _say(**message: object) -> None:
+    print(REPORT + json.dumps(message), flush=True)
 
 
 def _end_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(1)
+    """The kernel sees to it, so that it holds even for a process that hangs."""
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent:
+        os._exit(1)

@@ -25,6 +25,7 @@ from nightrec.models.data import (
     pair_matrix,
 )
 from nightrec.models.metrics import Holdout
+from nightrec.schemas.errors import blaming
 
 
 class Holdouts(NamedTuple):
@@ -109,8 +110,10 @@ def load_for_training(run: Run, cut: int, model: str) -> Dataset:
 
 
 def load_model(run: Run, cut: int, name: str, data: Dataset) -> Model[Any]:
-    model = registry.create(name, run.config, with_graphs(data, run, cut, registry.model_type(name).graphs))
-    model.load(run.model(name, cut))
+    data = with_graphs(data, run, cut, registry.model_type(name).graphs)
+    with blaming(name):
+        model = registry.create(name, run.config, data)
+        model.load(run.model(name, cut))
     return model
 
 

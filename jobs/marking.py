@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from nightrec.models.data import Dataset, Indices, Mask
-from nightrec.models.metrics import HEADLINE_K, Estimate, Holdout, PerUser, accuracy, estimate
+from nightrec.models.metrics import Estimate, Holdout, PerUser, accuracy, estimate
 from nightrec.models.ranking.panel import Proposals
 from nightrec.models.ranking.pool import DEPTH, Pool
 from nightrec.models.ranking.ranker import Ranker
 from nightrec.models.topk import Lists
 from nightrec.models.variety import coverage, diversity, likeness, novelty
-from nightrec.schemas.tables import EVERYONE, PUBLISHED_MODEL, SEGMENTS, UNION
+from nightrec.schemas.tables import EVERYONE, HEADLINE, HEADLINE_K, PUBLISHED_MODEL, SEGMENTS, UNION
 
 
 class Mark(NamedTuple):
@@ -37,6 +37,15 @@ def mark(proposals: Proposals, ranker: Ranker, orders: dict[str, Lists], holdout
             yield Mark(
                 model, segment, f"coverage@{HEADLINE_K}", coverage(items[within, :HEADLINE_K], available)
             )
+
+
+def lift(proposals: Proposals, ranker: Ranker, orders: dict[str, Lists], holdout: Holdout) -> Estimate:
+    """What the served lists gain over `popular`, user by user."""
+    served, popular = (
+        accuracy(lists.items, holdout, HEADLINE_K)[HEADLINE]
+        for lists in (ranker.finished(proposals, ranker.lesson.choice, orders), proposals.filled())
+    )
+    return estimate(served - popular, least=-1)
 
 
 def _segments(data: Dataset, users: Indices) -> dict[str, Mask]:

@@ -1,7 +1,7 @@
 """Teach the ranker and judge every model on cut 1. Then write the tables from cut 2."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any, cast
 
 import numpy as np
@@ -9,10 +9,9 @@ import pyarrow as pa
 
 from nightrec.jobs import storage
 from nightrec.jobs.datasets import Holdouts, load_dataset, load_holdouts, load_model, with_graphs
-from nightrec.jobs.marking import Mark, mark
+from nightrec.jobs.marking import Mark, lift, mark
 from nightrec.jobs.run import Result, Run, fit_step
 from nightrec.models.data import blocks
-from nightrec.models.metrics import HEADLINE
 from nightrec.models.popular import Popular
 from nightrec.models.ranking import features
 from nightrec.models.ranking.panel import Panel
@@ -21,8 +20,8 @@ from nightrec.models.ranking.ranker import Ranker
 from nightrec.models.ranking.teaching import cross_validate, teach
 from nightrec.models.registry import FALLBACK
 from nightrec.models.topk import NO_ITEM
-from nightrec.schemas.errors import StepFailed
-from nightrec.schemas.tables import EVERYONE, TABLES
+from nightrec.schemas.errors import ModelFailed, StepFailed
+from nightrec.schemas.tables import EVERYONE, HEADLINE, TABLES
 
 log = logging.getLogger(__name__)
 
@@ -32,18 +31,32 @@ HEARD_ROWS = 3_000_000
 
 
 def rank(run: Run) -> Result:
-    ranker, result = _teach_and_judge(run)
+    """A model that crashes here is left out, and the ranker taught again without it."""
+    left_out: dict[str, str] = {}
+    while True:
+        try:
+            return _rank(run, left_out) | {"left_out": left_out}
+        except ModelFailed as failure:
+            if failure.model == FALLBACK:
+                raise
+            log.warning(f"{failure.model} failed: {failure}. The night goes on without it")
+            left_out[failure.model] = str(failure)
+
+
+def _rank(run: Run, without: Container[str]) -> Result:
+    ranker, result = _teach_and_judge(run, load_panel(run, 1, without))
     storage.write_record(run.lesson, ranker.lesson)
     log.info(f"Serving {ranker.lesson.choice}")
-    panel = load_panel(run, 2)
+    panel = load_panel(run, 2, without)
     _write(run, "recommendations", _recommendations(run, panel, ranker))
     _write(run, "popular", [_popular(panel.popular, panel.top_k)])
     return {"served": ranker.lesson.choice, **result}
 
 
-def load_panel(run: Run, cut: int) -> Panel:
+def load_panel(run: Run, cut: int, without: Container[str] = ()) -> Panel:
     def fitted(name: str) -> bool:
-        return run.manifest.finished(fit_step(name)) and "skipped" not in run.result(fit_step(name))
+        step = fit_step(name)
+        return name not in without and run.manifest.finished(step) and "skipped" not in run.result(step)
 
     if not fitted(FALLBACK):
         raise StepFailed(f"`{FALLBACK}` was not fitted, and every list depends on it")
@@ -65,8 +78,8 @@ def heard_holdouts(run: Run, panel: Panel) -> Holdouts:
     return Holdouts(*(holdout.sample(most) for holdout in load_holdouts(run, panel.features.data)))
 
 
-def _teach_and_judge(run: Run) -> tuple[Ranker, Result]:
-    panel, seed = load_panel(run, 1), run.config.seed
+def _teach_and_judge(run: Run, panel: Panel) -> tuple[Ranker, Result]:
+    seed = run.config.seed
     teachers, judges = heard_holdouts(run, panel)
     if not teachers:
         log.warning("The holdout has no teachers, so no model could be compared with another")
@@ -80,10 +93,16 @@ def _teach_and_judge(run: Run) -> tuple[Ranker, Result]:
     marks = {"teachers": list(mark(heard, ranker, orders, teachers))}
     run.progress(2, 3, "judging")
     heard = proposals[~teaching]
-    marks["judges"] = list(mark(heard, ranker, ranker.orders(heard), judges))
+    orders = ranker.orders(heard)
+    marks["judges"] = list(mark(heard, ranker, orders, judges))
+    verdict = {"lift": lift(heard, ranker, orders, judges) if judges else None}
     _write(run, "metrics", [_metrics(marks)])
     # With the verdict in, the ranker catches up on the judges' events, as every model has.
-    return teach(lesson, proposals, everyone, seed), {"teachers": len(teachers), "judges": len(judges)}
+    return teach(lesson, proposals, everyone, seed), {
+        "teachers": len(teachers),
+        "judges": len(judges),
+        **verdict,
+    }
 
 
 def _recommendations(run: Run, panel: Panel, ranker: Ranker) -> Iterator[dict[str, Any]]:

@@ -1,13 +1,18 @@
 """A run: one attempt at one date, and the folder in which its steps leave their files."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, Self
+from uuid import uuid4
 
 from nightrec.jobs import storage
 from nightrec.models.progress import Progress, silent
 from nightrec.schemas.config import Config
-from nightrec.schemas.records import Funnel, Manifest, StepRecord
+from nightrec.schemas.errors import InputError
+from nightrec.schemas.records import Funnel, Manifest, RunKey, StepRecord
 
 MANIFEST = "manifest.json"
 VOCABULARY_FILES = {
@@ -34,6 +39,23 @@ class Run:
     def open(cls, folder: Path, force: bool = False, progress: Progress = silent) -> Self:
         return cls(folder, storage.read_record(folder / MANIFEST, Manifest), force, progress)
 
+    @classmethod
+    def whole(cls, folder: Path) -> Self | None:
+        """None where it is retired, deleted or unreadable."""
+        with suppress(FileNotFoundError, InputError):
+            run = cls.open(folder)
+            return None if run.manifest.retired else run
+        return None
+
+    @classmethod
+    def require_whole(cls, folder: Path) -> None:
+        if not cls.whole(folder):
+            raise InputError(f"retention or `forget` has deleted {folder}: start the night afresh")
+
+    def sibling(self, key: RunKey | None) -> Self | None:
+        """Another run of this output folder, if it is still whole."""
+        return self.whole(run_folder(self.folder.parent.parent.parent, key)) if key else None
+
     @property
     def config(self) -> Config:
         return self.manifest.config
@@ -50,10 +72,15 @@ class Run:
         return self.manifest.steps[step].result
 
     def record(self, step: str, record: StepRecord) -> None:
+        with self.amending() as manifest:
+            manifest.steps[step] = record
+
+    @contextmanager
+    def amending(self) -> Iterator[Manifest]:
         path = self.folder / MANIFEST
         with storage.locked(path):  # models train side by side
             manifest = storage.read_record(path, Manifest)
-            manifest.steps[step] = record
+            yield manifest
             storage.write_record(path, manifest)
 
     def clean(self, name: str) -> Path:
@@ -83,10 +110,27 @@ class Run:
         return self.folder / "models" / "ranker.json"
 
     def table(self, name: str) -> Path:
-        return self.folder / "tables" / f"{name}.parquet"
+        return run_table(self.folder, name)
 
     def checks(self, suite: str) -> Path:
         return self.folder / "checks" / f"{suite}.json"
+
+
+def run_folder(output: Path, key: RunKey) -> Path:
+    return output / "runs" / str(key.date) / key.run_id
+
+
+def run_folders(output: Path, day: date | None = None) -> list[Path]:
+    """By date, then by age. What someone else put under runs/ is none of ours."""
+    return sorted(output.glob(f"runs/{day or '????-??-??'}/????????T??????-??????"))
+
+
+def run_table(folder: Path, name: str) -> Path:
+    return folder / "tables" / f"{name}.parquet"
+
+
+def new_run_id() -> str:
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid4().hex[:6]}"
 
 
 def fit_step(model: str) -> str:

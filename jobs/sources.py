@@ -15,9 +15,11 @@ HIDDEN = ("_", ".")
 DATA_SUFFIXES = (".parquet", ".csv", ".tsv", ".txt", ".gz")
 
 
-def find_files(config: Config) -> Files:
+def find_files(config: Config, only: str | None = None) -> Files:
     files = {}
     for name, source in config.inputs.sources.items():
+        if only and name != only:
+            continue
         try:
             files[name] = _expand(source.path)
         except OSError as error:

@@ -1,5 +1,6 @@
 """Every read and write of the output folder that is not Spark's or DuckDB's own."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterable, Iterator
@@ -17,6 +18,7 @@ from nightrec.schemas.errors import InputError
 from nightrec.schemas.records import FORMAT_VERSION
 
 Record = TypeVar("Record", bound=BaseModel)
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 def _flush(path: Path) -> None:
@@ -28,23 +30,38 @@ def _flush(path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path, scratch: Path | None = None) -> Iterator[Path]:
+def replacing(path: Path) -> Iterator[Path]:
     """Yield a path to write. It takes the place of `path` in one step, if the block ends well."""
-    draft = (scratch or path.parent) / f".{uuid4().hex}.draft"
+    draft = path.parent / f".{uuid4().hex}.draft"
     draft.parent.mkdir(parents=True, exist_ok=True)
     try:
         yield draft
         _flush(draft)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.replace(path)
-        _flush(path.parent)
+        merge(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 
 
 def copy(source: Path, target: Path) -> None:
-    shutil.copyfile(source, target)
-    _flush(target)
+    with replacing(target) as draft:
+        shutil.copyfile(source, draft)
+
+
+def merge(source: Path, target: Path) -> None:
+    """Move a file or folder by renames alone, so that each file appears whole."""
+    if source.is_dir() and target.is_dir():
+        for child in sorted(source.iterdir()):
+            merge(child, target / child.name)
+    else:
+        source.replace(target)
+        _flush(target.parent)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def locked(path: Path) -> FileLock:

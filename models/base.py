@@ -8,12 +8,13 @@ from typing import ClassVar, Generic, Self, TypeVar
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from nightrec.models.carry import carry
-from nightrec.models.data import Dataset, Floats, Indices
-from nightrec.models.metrics import HEADLINE_K, Holdout, headline
+from nightrec.models.carry import State, carry
+from nightrec.models.data import Dataset, Floats, Indices, Vocabulary
+from nightrec.models.metrics import Holdout, headline
 from nightrec.models.progress import Progress, silent
 from nightrec.models.topk import Lists
 from nightrec.schemas.config import Section
+from nightrec.schemas.tables import HEADLINE_K
 from nightrec.schemas.walks import WalkSettings
 
 S = TypeVar("S", bound=Section)
@@ -48,6 +49,10 @@ class Model(nn.Module, ABC, Generic[S]):
     def catch_up(self, progress: Progress = silent) -> None:
         """After `inherit`, take in the newer events at a fixed cost."""
 
+    def resume(self, progress: Progress = silent) -> None:
+        """In place of `fit`, after `start_from`."""
+        self.catch_up(progress)
+
     @abstractmethod
     def score(self, users: Indices, items: Indices) -> Floats:
         """The scores of these pairs, eligible or not. -inf where the model has no opinion."""
@@ -66,7 +71,14 @@ class Model(nn.Module, ABC, Generic[S]):
 
     def inherit(self, earlier: Self) -> None:
         """Start from a model of another cut, whose users, items and event types may differ."""
-        self.load_state_dict(carry(earlier.state_dict(), earlier.data.ids, self.data.ids, self.state_dict()))
+        self._carry(earlier.state_dict(), earlier.data.ids)
+
+    def start_from(self, path: Path, ids: Vocabulary) -> None:
+        """The same, from one that an earlier night saved."""
+        self._carry(load_file(path), ids)
+
+    def _carry(self, learnt: State, ids: Vocabulary) -> None:
+        self.load_state_dict(carry(learnt, ids, self.data.ids, self.state_dict()))
 
     def save(self, path: Path) -> None:
         save_file({name: tensor.contiguous() for name, tensor in self.state_dict().items()}, path)

@@ -11,11 +11,12 @@ from pydantic import Field
 from torch import Tensor
 
 from nightrec.models.data import Floats, Indices
-from nightrec.models.metrics import HEADLINE_K, Holdout, headline
+from nightrec.models.metrics import Holdout, headline
 from nightrec.models.sampling import Negatives
 from nightrec.models.topk import Lists
 from nightrec.models.trainer import TrainedModel, TrainingSettings
 from nightrec.models.vectors import VectorModel
+from nightrec.schemas.tables import HEADLINE_K
 
 ITEM_NORM_POWER = 0.2
 """Unit vectors learn far sooner, but cannot mark an item as popular. Items keep this power of their norm."""

@@ -10,9 +10,8 @@ from scipy.special import stdtrit
 
 from nightrec.models.data import Eligibility, Indices, Mask, look_up, pair_matrix
 from nightrec.models.topk import NO_ITEM
+from nightrec.schemas.tables import HEADLINE, HEADLINE_K
 
-HEADLINE_K = 10
-HEADLINE = f"ndcg@{HEADLINE_K}"
 MOST_TEACHERS = 5000
 """Enough to compare a model with itself, again and again, at a cost that does not grow."""
 PerUser = NDArray[np.float64]
@@ -99,8 +98,8 @@ class Estimate(NamedTuple):
     high: float
 
 
-def estimate(values: PerUser) -> Estimate:
-    """The mean over users of a metric that lies in 0..1, with Student's 95% interval."""
+def estimate(values: PerUser, least: float = 0) -> Estimate:
+    """The mean over users of what lies in least..1, with Student's 95% interval."""
     mean, n = min(float(values.mean()), 1.0), len(values)  # rounding can pass 1
     margin = float(stdtrit(n - 1, 0.975) * values.std(ddof=1) / n**0.5) if n > 1 else 1.0
-    return Estimate(mean, max(mean - margin, 0.0), min(mean + margin, 1.0))
+    return Estimate(mean, max(mean - margin, least), min(mean + margin, 1.0))

@@ -34,6 +34,9 @@ MODELS = {
 FALLBACK = "popular"
 """Always fitted: it tops up every other model's lists."""
 
+ON_GPU = frozenset({"ease", "mvef", "lightgcn", "mnher", "sage_cnn", "kgacn", "sasrec", "sr_kga"})
+"""Those that use one where there is one."""
+
 
 def model_type(name: str) -> "type[Model[Any]]":
     found: type[Model[Any]] = resolve_name(MODELS[name])

@@ -10,9 +10,10 @@ from pydantic import Field
 from torch import Tensor
 
 from nightrec.models.base import Model
-from nightrec.models.metrics import HEADLINE, MOST_TEACHERS, Holdout
+from nightrec.models.metrics import MOST_TEACHERS, Holdout
 from nightrec.models.progress import Progress, silent
 from nightrec.schemas.config import Section
+from nightrec.schemas.tables import HEADLINE
 
 
 def best_device() -> torch.device:
@@ -31,6 +32,8 @@ class TrainingSettings(Section):
     patience: int = Field(3, ge=1)
     """Readings with no gain before training stops."""
     catch_up_passes: int = Field(12, ge=0)
+    warm_passes: int = Field(3, ge=0)
+    """Over cut 1, after a warm start."""
 
 
 S = TypeVar("S", bound=TrainingSettings)
@@ -82,7 +85,13 @@ class TrainedModel(Model[S]):
             self.load_state_dict(best_state)
 
     def catch_up(self, progress: Progress = silent) -> None:
-        steps = self.settings.catch_up_passes * self.steps_per_pass
+        self._pass_over(self.settings.catch_up_passes, progress)
+
+    def resume(self, progress: Progress = silent) -> None:
+        self._pass_over(self.settings.warm_passes, progress)
+
+    def _pass_over(self, passes: int, progress: Progress) -> None:
+        steps = passes * self.steps_per_pass
         for done in self._descend(steps, slow_down=True):
             progress(done, steps, "catching up")
         self.refresh()

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from nightrec import terminal
-from nightrec.schemas.errors import Refusal, StepFailed, Stop
+from nightrec.schemas.config import load_config
+from nightrec.schemas.errors import InputError, Refusal, StepFailed, Stop
 
 app = typer.Typer(
     help="Nightly recommendations from interaction logs.",
@@ -18,7 +19,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-Output = Annotated[Path | None, typer.Option(metavar="DIR", help="Write here, not to the config's output.")]
+
+def _day(name: str, meaning: str, default: str | bool = False) -> Any:
+    return typer.Option(name, formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help=meaning, show_default=default)
+
+
+ConfigFile = Annotated[Path, typer.Argument(help="The YAML config.")]
+Output = Annotated[Path | None, typer.Option(metavar="DIR", help="Use this folder, not the config's output.")]
+Models = Annotated[str | None, typer.Option(metavar="A,B", help="Merge only these models.")]
+Publish = Annotated[bool, typer.Option(help="Without it, the tables stay in the run's folder.")]
+Force = Annotated[
+    bool,
+    typer.Option("--force", help="Override a gate's judgement, on record. A broken table stays refused."),
+]
+
+
+def _names(models: str | None) -> list[str] | None:
+    return None if models is None else [name.strip().lower() for name in models.split(",")]
 
 
 @contextmanager
@@ -26,40 +43,93 @@ def _reporting() -> Iterator[None]:
     terminal.show_log()
     try:
         yield
-    except (Stop, StepFailed) as stop:
+    except (Stop, StepFailed, OSError) as stop:
         terminal.console.print(f"{'Refused' if isinstance(stop, Refusal) else 'Error'}: {stop}", style="red")
-        raise typer.Exit(stop.exit_code) from None
+        raise typer.Exit(1 if isinstance(stop, OSError) else stop.exit_code) from None
 
 
 @app.command()
 def run(
-    config: Annotated[Path, typer.Argument(help="The YAML config.")],
+    config: ConfigFile,
     date: Annotated[
         datetime | None,
-        typer.Option(
-            formats=["%Y-%m-%d"],
-            metavar="YYYY-MM-DD",
-            help="Use the events up to the end of this day.",
-            show_default="the day of the newest event before today",
+        _day(
+            "--date", "Use the events up to the end of this day.", "the day of the newest event before today"
         ),
     ] = None,
-    models: Annotated[str | None, typer.Option(metavar="A,B", help="Merge only these models.")] = None,
-    publish: Annotated[bool, typer.Option(help="Without it, the tables stay in the run's folder.")] = True,
-    force: Annotated[
-        bool,
-        typer.Option("--force", help="Override a gate's judgement, on record. A broken table stays refused."),
-    ] = False,
+    models: Models = None,
+    publish: Publish = True,
+    force: Force = False,
+    cold: Annotated[bool, typer.Option("--cold", help="Start from no earlier night's models.")] = False,
     output: Output = None,
 ) -> None:
     """Run one night, with no scheduler."""
     from nightrec.night import run_night
-    from nightrec.schemas.config import load_config
 
-    names = None if models is None else [name.strip().lower() for name in models.split(",")]
     with _reporting():
-        run_night(
-            load_config(config, output), date.date() if date else None, names, publish, force, terminal.watch
-        )
+        day = date.date() if date else None
+        run_night(load_config(config, output), day, _names(models), publish, force, terminal.watch, cold)
+
+
+@app.command()
+def backfill(
+    config: ConfigFile,
+    first: Annotated[datetime, _day("--from", "The first date.")],
+    last: Annotated[datetime, _day("--to", "The last date, which is included.")],
+    models: Models = None,
+    publish: Publish = True,
+    force: Force = False,
+    newest_first: Annotated[bool, typer.Option("--newest-first", help="Begin at the last date.")] = False,
+    output: Output = None,
+) -> None:
+    """Run each date from a cold start. One that is refused does not stop the others."""
+    from nightrec import night
+
+    with _reporting():
+        settings, options = load_config(config, output), (_names(models), publish, force, terminal.watch)
+        if stopped := night.backfill(settings, first.date(), last.date(), *options, newest_first):
+            gravest = min(stopped.values(), key=lambda stop: stop.exit_code)
+            reasons = [f"{day}: {stop}" for day, stop in stopped.items()]
+            raise type(gravest)("\n".join(["these dates did not get through:", *reasons]))
+
+
+@app.command()
+def rollback(config: ConfigFile, output: Output = None) -> None:
+    """Withdraw the live run. The run that was live before it is live again."""
+    from nightrec.jobs.output import publish
+
+    with _reporting():
+        ledger = publish.rollback(load_config(config, output))
+        terminal.answers.print(f"Withdrew {ledger.withdrawn[-1]}\nLive: {ledger.live}")
+
+
+@app.command()
+def status(config: ConfigFile, output: Output = None) -> None:
+    """Show the dates published, their metrics, and what is live."""
+    from nightrec.status import status
+
+    with _reporting():
+        for part in status(load_config(config, output)):
+            terminal.answers.print(part)
+
+
+@app.command()
+def forget(config: ConfigFile, output: Output = None) -> None:
+    """Remove the rows of the users in inputs.forget from all that is stored."""
+    from nightrec.jobs.output.forget import forget
+    from nightrec.jobs.sources import find_files
+    from nightrec.jobs.spark.ingest import forgotten_ids
+    from nightrec.status import erased
+
+    with _reporting():
+        settings = load_config(config, output)
+        if not settings.inputs.forget:
+            raise InputError("name a table of user_id as `inputs.forget`, so that new runs forget them too")
+        if not settings.output.is_dir():
+            raise InputError(f"nothing is stored in {settings.output}")
+        users = forgotten_ids(settings, find_files(settings, only="forget"))
+        for line in erased(settings, len(users), forget(settings, users)):
+            terminal.answers.print(line)
 
 
 @app.command()
@@ -70,7 +140,6 @@ def demo(
     """Generate a small shop, run a night on it, and show some lists."""
     from nightrec.demo import generate_shop, sample_lists
     from nightrec.night import run_night
-    from nightrec.schemas.config import load_config
 
     with _reporting():
         config = load_config(generate_shop(folder), output)

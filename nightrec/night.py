@@ -1,30 +1,32 @@
-"""Open a run, and take its steps."""
+"""Take a run's steps, for one night or for many."""
 
-import hashlib
 import logging
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from datetime import UTC, date, datetime
+from datetime import date
 from pathlib import Path
+from typing import Literal
 from uuid import uuid4
 
 from nightrec.jobs import storage
-from nightrec.jobs.days import today
-from nightrec.jobs.publish import read_ledger
-from nightrec.jobs.run import MANIFEST, Run
-from nightrec.jobs.sources import Files, find_files
-from nightrec.models import registry
+from nightrec.jobs.days import DAY
+from nightrec.jobs.run import Result, Run
 from nightrec.models.progress import Progress, silent
+from nightrec.opening import open_run, refuse_future
 from nightrec.plan import Step, plan
 from nightrec.schemas.config import Config
-from nightrec.schemas.errors import InputError, StepFailed
-from nightrec.schemas.records import Manifest, StepRecord
+from nightrec.schemas.errors import InputError, StepFailed, Stop
+from nightrec.schemas.records import StepRecord
 
 log = logging.getLogger(__name__)
 
 Watcher = Callable[[str], AbstractContextManager[Progress]]
 """Given a step's name, shows its progress for as long as it runs."""
+
+
+def unwatched(step: str) -> AbstractContextManager[Progress]:
+    return nullcontext(silent)
 
 
 def run_night(
@@ -33,9 +35,10 @@ def run_night(
     models: list[str] | None = None,
     publish: bool = True,
     force: bool = False,
-    watch: Watcher = lambda _: nullcontext(silent),
+    watch: Watcher = unwatched,
+    cold: bool = False,
 ) -> Run:
-    folder = open_run(config, day, models)
+    folder = open_run(config, day, models, cold)
     for step in plan(Run.open(folder).manifest.models, publish):
         with watch(step.name) as progress:
             try:
@@ -47,39 +50,35 @@ def run_night(
     return Run.open(folder)
 
 
-def open_run(config: Config, day: date | None = None, models: list[str] | None = None) -> Path:
-    """The folder of an earlier run of the same work, or else a new one. What can be refused at once, is."""
-    names, files = registry.chosen(config, models), find_files(config)
-    read_ledger(config)
-    for name in config.models:
-        registry.settings_of(name, config)
-    if day is None:
-        from nightrec.jobs.spark.ingest import default_date
-
-        day = default_date(config, files)
-    if day > today(config.timezone):
-        raise InputError(f"{day} has not begun, and would hold `latest` until it had passed")
-    manifest = Manifest(
-        run_id=f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid4().hex[:6]}",
-        date=day,
-        config=config,
-        models=names,
-        graphs=registry.graphs(names),
-        files=files,
-        fingerprint=_fingerprint(config, names, files),
-    )
-    runs = config.output / "runs" / str(day)
-    folder = _resumable(runs, manifest.fingerprint) or runs / manifest.run_id
-    try:
-        if not folder.exists():
-            storage.write_record(folder / MANIFEST, manifest)
-    except OSError as error:
-        raise InputError(f"cannot write to the output folder: {error}") from None
-    log.info(f"Night of {day} for {config.name}, in {folder}")
-    return folder
+def backfill(
+    config: Config,
+    first: date,
+    last: date,
+    models: list[str] | None = None,
+    publish: bool = True,
+    force: bool = False,
+    watch: Watcher = unwatched,
+    newest_first: bool = False,
+) -> dict[date, Stop | StepFailed]:
+    """Run each date cold, and return what stopped those that did not get through."""
+    if last < first:
+        raise InputError(f"the last date, {last}, is before the first, {first}")
+    refuse_future(last, config)
+    days = [first + n * DAY for n in range((last - first).days + 1)]
+    stopped: dict[date, Stop | StepFailed] = {}
+    for day in reversed(days) if newest_first else days:
+        try:
+            run_night(config, day, models, publish, force, watch, cold=True)
+        except (Stop, StepFailed) as stop:
+            if isinstance(stop, InputError) and str(stop) in map(str, stopped.values()):
+                raise  # it owes nothing to the date
+            log.warning(f"{day}: {stop}")
+            stopped[day] = stop
+    return dict(sorted(stopped.items()))
 
 
 def take_step(step: Step, folder: Path, force: bool = False, progress: Progress = silent) -> None:
+    Run.require_whole(folder)
     with storage.locked(folder / step.name):  # a second command on the same work waits, then skips
         run = Run.open(folder, force, progress)
         steps = run.manifest.steps
@@ -90,43 +89,27 @@ def take_step(step: Step, folder: Path, force: bool = False, progress: Progress 
             log.info(f"{step.name}: unchanged, so not run again")
             return
         started = time.monotonic()
+
+        def record(status: Literal["done", "failed", "stopped"], result: Result) -> float:
+            Run.require_whole(folder)
+            seconds = round(time.monotonic() - started, 2)
+            run.record(
+                step.name,
+                StepRecord(status=status, token=uuid4().hex, after=after, seconds=seconds, result=result),
+            )
+            return seconds
+
         try:
-            status, result = "done", step(run)
+            result = step(run)
         except StepFailed as failure:
-            status, result = "failed", {"error": str(failure)}
-        seconds = round(time.monotonic() - started, 2)
-        run.record(
-            step.name,
-            StepRecord(status=status, token=uuid4().hex, after=after, seconds=seconds, result=result),
-        )
-    if status == "failed":
-        raise StepFailed(f"{step.name} failed: {result['error']}")
+            record("failed", {"error": str(failure)})
+            raise type(failure)(f"{step.name} failed: {failure}") from None
+        except Stop as stop:
+            record("stopped", {"error": str(stop)})
+            raise
+        seconds = record("done", result)
     log.info(
         f"{step.name}: "
         + (f"skipped, as {result['skipped']}" if "skipped" in result else f"done in {seconds:.1f} s")
+        + (", from a warm start" if result.get("start") == "warm" else "")
     )
-
-
-def _fingerprint(config: Config, models: list[str], files: Files) -> str:
-    """Changes with the config, the input files and our own code."""
-    stats = {file: file.stat() for paths in files.values() for file in paths}
-    inputs = [(str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats.items()]
-    digest = hashlib.sha256(repr((config.model_dump_json(), models, inputs)).encode())
-    package = Path(__file__).parent
-    for source in sorted([*package.glob("*.py"), *package.glob("*/**/*.py")]):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()
-
-
-def _resumable(runs: Path, fingerprint: str) -> Path | None:
-    """Not one that left a model out: a second try may give other tables, and those need their own run_id."""
-    for path in sorted(runs.glob(f"*/{MANIFEST}"), reverse=True):
-        try:
-            manifest = Run.open(path.parent).manifest
-        except InputError:
-            continue
-        if manifest.fingerprint == fingerprint and all(
-            step.status == "done" for step in manifest.steps.values()
-        ):
-            return path.parent
-    return None

@@ -19,6 +19,7 @@ class Step:
     """The night goes on if it crashes."""
     reusable: bool = True
     """It is skipped if it has finished, and the steps before it have not run again since."""
+    gpu: bool = False
 
     def __call__(self, run: Run) -> Result:
         job: Callable[..., Result] = resolve_name(self.job)
@@ -32,22 +33,28 @@ def plan(models: list[str], publish: bool = True) -> list[Step]:
             "nightrec.jobs.child:fit_in_child",
             ("walks",),
             (name,),
-            name != registry.FALLBACK,
+            optional=name != registry.FALLBACK,
+            gpu=name in registry.ON_GPU,
         )
         for name in registry.with_fallback(models)
     ]
     steps = [
         Step("ingest", "nightrec.jobs.spark.ingest:ingest"),
-        Step("check", "nightrec.jobs.check:check", ("ingest",)),
+        Step("check", "nightrec.jobs.checks.inputs:check", ("ingest",)),
         Step("graphs", "nightrec.jobs.spark.graphs:build_graphs", ("check",)),
         Step("walks", "nightrec.jobs.spark.walks:write_walks", ("graphs",)),
         *fits,
-        Step("rank", "nightrec.jobs.rank:rank", tuple(step.name for step in fits)),
-        Step("gate", "nightrec.jobs.gate:gate", ("rank",)),
+        Step(
+            "rank",
+            "nightrec.jobs.rank:rank",
+            tuple(step.name for step in fits),
+            gpu=any(step.gpu for step in fits),
+        ),
+        Step("gate", "nightrec.jobs.checks.tables:gate", ("rank",)),
     ]
     # Another run may have published this date since.
     return (
-        [*steps, Step("publish", "nightrec.jobs.publish:publish", ("gate",), reusable=False)]
+        [*steps, Step("publish", "nightrec.jobs.output.publish:publish", ("gate",), reusable=False)]
         if publish
         else steps
     )

@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 # Messages quote users' ids and paths, which must not be read as markup.
 console = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+answers = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 SECONDS_BETWEEN_LINES = 10
 
 

@@ -100,7 +100,40 @@ class Graphs(Section):
 
 
 class Gate(Section):
+    """docs/gate.md says what each is compared with."""
+
     max_rejected_share: float = Field(0.5, ge=0, le=1)
+    max_rejected_jump: float = Field(0.25, ge=0, le=1)
+    max_silent_days: int = Field(3, ge=0)
+    max_missed_days: int = Field(0, ge=0)
+    min_volume: float = Field(0.25, ge=0, le=1)
+    max_volume: float = Field(4, ge=1)
+    min_familiar_ids: float = Field(0.25, ge=0, le=1)
+    max_lost_share: float = Field(0.5, ge=0, le=1)
+    min_events: int = Field(30, ge=1)
+    """A count that is usually lower than this is too noisy to judge."""
+    min_lift: float = Field(0, ge=-1, le=1)
+    min_judges: int = Field(30, ge=2)
+    max_coverage_change: float = Field(2, ge=1)
+
+
+class Retention(Section):
+    runs: int = Field(7, ge=1)
+    """The most recent runs keep all their files."""
+    rollbacks: int = Field(3, ge=1, le=100)
+    """So do those that this many rollbacks would bring back."""
+    published_days: int | None = Field(None, ge=1)
+    """Left out, no published date is ever deleted."""
+
+
+class Airflow(Section):
+    wait_for: Location | None = None
+    """A path that exists once the day's input is complete. {date} stands for the day."""
+    wait_hours: float = Field(6, gt=0)
+    retries: int = Field(2, ge=0)
+    retry_minutes: float = Field(5, ge=0)
+    step_hours: float = Field(12, gt=0)
+    """A step that hangs would hold up every later night. Training has `fit_timeout_minutes`."""
 
 
 class Config(Section):
@@ -116,8 +149,11 @@ class Config(Section):
     output: Location = Field(Path("out"), validate_default=True)
     models: dict[str, StrictBool | dict[str, Any]] = {}
     fit_timeout_minutes: float = Field(240, gt=0)
+    warm_start_days: int = Field(7, ge=0)
     graphs: Graphs = Graphs()
     gate: Gate = Gate()
+    retention: Retention = Retention()
+    airflow: Airflow = Airflow()
     spark: Spark = Spark()
 
     @field_validator("timezone")

@@ -1,5 +1,8 @@
 """The ways a night stops. Each has an exit code and a message meant for its user."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class Stop(Exception):
     """Trying again will not help until someone changes something."""
@@ -23,3 +26,23 @@ class StepFailed(Exception):
     """A step crashed. Another try might succeed."""
 
     exit_code = 1
+
+
+class ModelFailed(StepFailed):
+    """One of the fitted models crashed when it was used."""
+
+    def __init__(self, message: str, model: str = "") -> None:
+        super().__init__(message)
+        self.model = model
+
+
+@contextmanager
+def blaming(model: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise ModelFailed(f"{type(error).__name__}: {error}", model) from error
+
+
+class BoundToFail(StepFailed):
+    """Another try would end the same way, as when training diverges."""

@@ -9,6 +9,8 @@ from pydantic import BaseModel, computed_field
 from nightrec.schemas.config import Config
 
 FORMAT_VERSION: Final = 1
+Day = date
+"""For a record that has a field named `date`."""
 
 
 class Funnel(BaseModel):
@@ -26,6 +28,11 @@ class Funnel(BaseModel):
     def rows(self) -> int:
         return self.kept + self.duplicate + sum(self.filtered.values()) + sum(self.rejected.values())
 
+    @property
+    def rejected_share(self) -> float:
+        """Filtered rows are left out of it: later events must not sway an earlier night."""
+        return sum(self.rejected.values()) / (self.rows - sum(self.filtered.values()))
+
     def __str__(self) -> str:
         fates = [
             f"{self.kept:,} kept",
@@ -36,8 +43,17 @@ class Funnel(BaseModel):
         return f"{self.rows:,} rows: {', '.join(fates)}"
 
 
+class RunKey(BaseModel, frozen=True):
+    date: date
+    run_id: str
+
+    def __str__(self) -> str:
+        return f"run {self.run_id} of {self.date}"
+
+
 class StepRecord(BaseModel):
-    status: Literal["done", "failed"]
+    status: Literal["done", "failed", "stopped"]
+    """A step fails by a crash, and is stopped by a refusal or an input that cannot be used."""
     token: str
     """New each time the step runs."""
     after: dict[str, str]
@@ -61,8 +77,31 @@ class Manifest(BaseModel):
     """The sources that may be served."""
     graphs: list[str]
     files: dict[str, list[Path]]
+    recipe: str
+    """A digest of the code, and of the settings that shape a model."""
     fingerprint: str
+    """A digest of all that shapes the tables."""
+    start: RunKey | None = None
+    """The run whose cut-1 models this one may start from."""
+    last_cold: Day
+    """The date of the run that this chain of warm starts began with."""
+    retired: bool = False
+    """Its other files are deleted, or are being."""
     steps: dict[str, StepRecord] = {}
+
+    @property
+    def key(self) -> RunKey:
+        return RunKey(date=self.date, run_id=self.run_id)
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """Each model that crashed, in training or in ranking, with the reason."""
+        fits = {name.removeprefix("fit_"): why for name, why in self.ended_as("failed").items()}
+        return fits | (self.steps["rank"].result.get("left_out", {}) if "rank" in self.steps else {})
+
+    def ended_as(self, status: str) -> dict[str, str]:
+        """Each step that failed or was stopped, with its reason."""
+        return {name: step.result["error"] for name, step in self.steps.items() if step.status == status}
 
     def finished(self, step: str) -> bool:
         """Whether it ended well, on the files that its parents hold now."""
@@ -88,11 +127,3 @@ class Lesson(BaseModel):
     features: list[str] = []
     trees: str | None = None
     """In LightGBM's text format."""
-
-
-class Ledger(BaseModel):
-    """Whose output folder this is, and which run stands for each published date."""
-
-    format_version: Literal[1] = FORMAT_VERSION
-    name: str
-    published: dict[date, str] = {}

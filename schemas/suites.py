@@ -4,22 +4,45 @@ Each is about one measure, which a single query takes over a whole table. Great 
 validates a frame of one row, and so costs the same for any size of log.
 """
 
+from typing import Literal
+
 from great_expectations import ExpectationSuite
 from great_expectations.expectations import ExpectColumnValuesToBeBetween, ExpectColumnValuesToNotBeNull
 from great_expectations.expectations.expectation import Expectation
 
 from nightrec.schemas.config import Gate
 
+Gravity = Literal["broken", "judgement", "warning"]
+"""`--force` overrides a judgement. A warning stops nothing."""
+
 
 def _expect(
-    measure: str, meaning: str, least: float = 0, most: float | None = 0, judgement: bool = False
+    measure: str, meaning: str, least: float = 0, most: float | None = 0, gravity: Gravity = "broken"
 ) -> list[Expectation]:
-    """`--force` overrides a judgement, and nothing else."""
-    meta = {"meaning": meaning, "judgement": judgement}
+    meta = {"meaning": meaning, "gravity": gravity}
     return [
         ExpectColumnValuesToNotBeNull(column=measure, meta=meta),  # NaN would pass the range
         ExpectColumnValuesToBeBetween(column=measure, min_value=least, max_value=most, meta=meta),
     ]
+
+
+def _limit(
+    measure: str, gate: Gate, key: str, unmeasured: float, gravity: Gravity = "judgement"
+) -> Expectation:
+    """For a measure that comes with its own words, and that some logs are too short or too small to give."""
+    bound, floor = getattr(gate, key), key.startswith("min")
+    return ExpectColumnValuesToBeBetween(
+        column=measure,
+        min_value=bound if floor else None,
+        max_value=None if floor else bound,
+        meta={
+            "measure": measure,
+            "limit": f"gate.{key} is {bound:g}",
+            "floor": floor,
+            "unmeasured": unmeasured,
+            "gravity": gravity,
+        },
+    )
 
 
 def input_suite(gate: Gate) -> ExpectationSuite:
@@ -31,18 +54,26 @@ def input_suite(gate: Gate) -> ExpectationSuite:
             "rejected_share",
             "few enough of the log's rows are rejected (gate.max_rejected_share)",
             most=gate.max_rejected_share,
-            judgement=True,
+            gravity="judgement",
         ),
         *_expect(
             "rejected_rules",
             "every row that may hold an exclusion, an erasure or an item's availability can be read",
-            judgement=True,
+            gravity="judgement",
         ),
+        _limit("silent_days", gate, "max_silent_days", 0),
+        _limit("missed_days", gate, "max_missed_days", 0),
+        _limit("volume", gate, "min_volume", 1),
+        _limit("first_volume", gate, "min_volume", 1, "warning"),
+        _limit("surge", gate, "max_volume", 1, "warning"),
+        _limit("rejected_jump", gate, "max_rejected_jump", 0),
+        _limit("familiar_ids", gate, "min_familiar_ids", 1),
+        _limit("lost_share", gate, "max_lost_share", 0),
     ]
     return ExpectationSuite("input", expectations)
 
 
-def tables_suite() -> ExpectationSuite:
+def tables_suite(gate: Gate) -> ExpectationSuite:
     expectations = [
         *_expect("rows", "there is something to recommend", least=1, most=None),
         *_expect("incomplete_rows", "every row has its ids, a source and a finite score"),
@@ -54,5 +85,8 @@ def tables_suite() -> ExpectationSuite:
         *_expect("blocked_pairs", "no user is offered what is excluded for them, or already done"),
         *_expect("popular_faults", "`popular` holds the right number of distinct, available, ranked items"),
         *_expect("impossible_metrics", "every metric lies inside its interval, and that inside 0..1"),
+        _limit("best_lift", gate, "min_lift", 1),
+        _limit("judges", gate, "min_judges", 0, "warning"),
+        _limit("coverage_change", gate, "max_coverage_change", 1, "warning"),
     ]
     return ExpectationSuite("tables", expectations)

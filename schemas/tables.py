@@ -37,6 +37,8 @@ TREES, BLEND = "ranker", "blend"
 """And the two ways to merge the models' lists."""
 UNION = "union"
 """And all the models' proposals together."""
+HEADLINE_K = 10
+HEADLINE = f"ndcg@{HEADLINE_K}"
 EVERYONE = "all"
 SEGMENTS = {"cold": 0, "light": 1, "medium": 5, "heavy": 20}
 """Users, by the fewest items that they have in cut 1."""

@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 
-from nightrec.jobs.publish import latest
+from nightrec.jobs.output.ledger import latest
 from nightrec.jobs.run import Run
-from nightrec.night import open_run, take_step
+from nightrec.night import take_step
+from nightrec.opening import open_run
 from nightrec.plan import plan
 from nightrec.schemas.config import load_config
 from nightrec.schemas.tables import TABLES

@@ -19,7 +19,7 @@ def nightrec(*arguments):
 
 
 def written(folder):
-    return {path.name for path in (folder / "out").glob("*")} - {"runs"}
+    return {path.name for path in (folder / "out").glob("[!.]*")} - {"runs"}
 
 
 @pytest.mark.parametrize(

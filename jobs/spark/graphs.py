@@ -66,7 +66,7 @@ GRAPHS = {
 
 def build_graphs(run: Run) -> Result:
     spark = session(run.config, run.manifest.files)
-    tables = {name: load(spark, run.clean(name)) for name in run.manifest.files}
+    tables = {name: load(spark, run.clean(name)) for name in run.result("ingest")["columns"]}
     wanted = {name: GRAPHS[name] for name in run.manifest.graphs}
     for side in SIDES:
         name = f"{side}_attributes"
@@ -85,7 +85,7 @@ def build_graphs(run: Run) -> Result:
         if number == 1:
             held = cut.indexed(holdout, "user").select("user", "item_id", is_teacher().alias("teacher"))
             store(held, run.holdout)
-    return {"holdout": summary, "graphs": list(built)} | (
+    return {"holdout": summary, "cut1_end": cuts[1].end, "graphs": list(built)} | (
         {"knowledge": coverage(cut)} if "knowledge" in built else {}
     )
 

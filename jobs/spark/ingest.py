@@ -40,6 +40,16 @@ def default_date(config: Config, files: Files) -> date:
     return newest
 
 
+def forgotten_ids(config: Config, files: Files) -> list[str]:
+    assert config.inputs.forget
+    with reading("forget"):
+        rows = read(session(config, files), "forget", config.inputs.forget, files["forget"])
+        found = rows.filter(F.col("filtered").isNull()).select("user_id", "rejected").distinct().collect()
+    if fault := next((row.rejected for row in found if row.rejected), None):
+        raise InputError(f"inputs.forget has a row that cannot be read: {fault}")
+    return [row.user_id for row in found]
+
+
 def ingest(run: Run) -> Result:
     config, files = run.config, run.manifest.files
     spark = session(config, files)
@@ -64,7 +74,7 @@ def ingest(run: Run) -> Result:
     return {
         "target": _target(tables["events"], config),
         "inputs": {name: funnel.model_dump() for name, funnel in funnels.items()},
-        "columns": {name: table.columns for name, table in tables.items()},
+        "columns": {name: table.columns for name, table in tables.items() if name != "forget"},
     }
 
 
@@ -112,12 +122,19 @@ def _account(run: Run, name: str, rows: DataFrame) -> tuple[DataFrame, Funnel]:
             rows.groupBy("filtered", "rejected").count().collect(), key=lambda fate: -fate["count"]
         )
         usable = rows.filter(F.coalesce("filtered", "rejected").isNull()).drop(*NOTES)
-        table = store(usable.distinct(), run.clean(name))
+        if name == "forget":  # a run must not hold even the list of those who are erased
+            table = usable.distinct()
+            kept = table.count()
+        else:
+            table = store(usable.distinct(), run.clean(name))
+            kept = storage.count_rows(run.clean(name))
         if any(fate.rejected for fate in fates):
-            store(rows.select(F.col("rejected").alias("reason"), "file", "row").dropna(), run.rejected(name))
+            # For `forget` to find them by, and for the gate to date them by.
+            keys = [column for column in (*USER_COLUMNS, "timestamp") if column in rows.columns]
+            evident = rows.select(F.col("rejected").alias("reason"), "file", "row", *keys)
+            store(evident.dropna(subset="reason"), run.rejected(name))
     finally:
         rows.unpersist()
-    kept = storage.count_rows(run.clean(name))
     return table, Funnel(
         kept=kept,
         duplicate=sum(fate["count"] for fate in fates if not (fate.filtered or fate.rejected)) - kept,

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 
 from nightrec.models.data import Floats, Indices
-from nightrec.models.metrics import HEADLINE_K, Holdout, ideal_gain
+from nightrec.models.metrics import Holdout, ideal_gain
+from nightrec.schemas.tables import HEADLINE_K
 
 PADDING = -100
 """A score for a place with no item, which then has no share. Infinity would make NaN."""

@@ -14,6 +14,7 @@ from nightrec.models.ranking.features import Features
 from nightrec.models.ranking.pool import DEPTH, Pool
 from nightrec.models.registry import FALLBACK
 from nightrec.models.topk import Lists, places_in, top_up
+from nightrec.schemas.errors import blaming
 
 
 @dataclass(frozen=True)
@@ -53,5 +54,8 @@ class Panel:
 
     def propose(self, users: Indices) -> Proposals:
         models, k = {FALLBACK: self.popular, **self.sources}, max(DEPTH, self.top_k)
-        lists = {name: model.propose(users, k) for name, model in models.items()}
+        lists = {}
+        for name, model in models.items():
+            with blaming(name):
+                lists[name] = model.propose(users, k)
         return Proposals(lists, Pool.of(self.sources, users, lists), self.features, self.top_k)

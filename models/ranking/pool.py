@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from nightrec.models.base import Model
 from nightrec.models.data import Floats, Indices, Mask
 from nightrec.models.topk import NO_ITEM, Lists
+from nightrec.schemas.errors import blaming
 
 DEPTH = 50
 """The proposals taken from each model."""
@@ -35,10 +36,11 @@ class Pool:
         places = np.full(scores.shape, DEPTH, np.uint8)
         rows, real = np.arange(len(users))[:, None], items != NO_ITEM
         pairs = users.repeat(real.sum(axis=1)), items[real]
-        for model, own, at, score, place in zip(
-            models.values(), lists, np.hsplit(columns, len(models)), scores, places, strict=True
+        for name, own, at, score, place in zip(
+            models, lists, np.hsplit(columns, len(models)), scores, places, strict=True
         ):
-            score[real] = model.rough_score(*pairs)
+            with blaming(name):
+                score[real] = models[name].rough_score(*pairs)
             np.minimum(score, own.scores[:, -1:], out=score)  # a rough score cannot pass an exact one
             score[rows, at], place[rows, at] = own.scores, np.arange(DEPTH)
             _standardise(score, real)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nightrec.models.data import Floats, Indices, Mask
-from nightrec.models.metrics import HEADLINE, HEADLINE_K, Holdout, PerUser, accuracy
+from nightrec.models.metrics import Holdout, PerUser, accuracy
 from nightrec.models.ranking.blend import blended, fit_blend
 from nightrec.models.ranking.listwise import gains_of
 from nightrec.models.ranking.panel import Proposals
@@ -11,7 +11,7 @@ from nightrec.models.ranking.ranker import Ranker, describe, in_order, shortlist
 from nightrec.models.ranking.trees import grow, try_trees
 from nightrec.models.topk import Lists
 from nightrec.schemas.records import Lesson
-from nightrec.schemas.tables import BLEND, TREES
+from nightrec.schemas.tables import BLEND, HEADLINE, HEADLINE_K, TREES
 
 FOLDS = 4
 FEWEST_FOR_TREES = 50

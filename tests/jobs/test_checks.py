@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nightrec.jobs.check import check
-from nightrec.jobs.gate import gate
+from nightrec.jobs.checks.inputs import check
+from nightrec.jobs.checks.tables import gate
 from nightrec.jobs.run import Run
 from nightrec.schemas.errors import Refusal
 from tests.shop import random_log, run_until, write_shop

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from nightrec.jobs.days import DAY, today
-from nightrec.night import open_run
+from nightrec.opening import open_run
 from nightrec.schemas.config import load_config
 from nightrec.schemas.errors import InputError
 from tests.shop import random_log, rows, run_until, write_shop

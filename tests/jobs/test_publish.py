@@ -6,9 +6,10 @@ import pyarrow as pa
 import pytest
 
 from nightrec.jobs import storage
-from nightrec.jobs.publish import latest, publish
+from nightrec.jobs.output.ledger import latest
+from nightrec.jobs.output.publish import publish
 from nightrec.jobs.run import Run
-from nightrec.night import open_run
+from nightrec.opening import open_run
 from nightrec.schemas.config import load_config
 from nightrec.schemas.errors import InputError
 from nightrec.schemas.tables import TABLES

@@ -32,7 +32,8 @@ def run(tmp_path_factory):
         "users": pd.DataFrame([*people, ("northerner", "north")], columns=["user_id", "town"]),
         "social": "user_id,friend_id\nfriend,u1\nfriend,u3\nfriend,u5\n",
     }
-    return run_until("gate", write_shop(tmp_path_factory.mktemp("shop"), inputs, top_k=20), models=MODELS)
+    config = write_shop(tmp_path_factory.mktemp("shop"), inputs, top_k=20, gate={"max_missed_days": 1})
+    return run_until("gate", config, models=MODELS)
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from glob import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import duckdb
 import great_expectations as gx
@@ -24,6 +25,14 @@ from nightrec.schemas.errors import Refusal
 log = logging.getLogger(__name__)
 
 Measures = dict[str, float | None]
+
+
+class Finding(NamedTuple):
+    """A value of a measure, and what it means in plain words. Of several, the worst counts."""
+
+    measure: str
+    value: float
+    words: str
 
 
 @contextmanager
@@ -46,28 +55,52 @@ def measure(connection: duckdb.DuckDBPyConnection, query: str, **parameters: obj
     return {column[0]: value for column, value in zip(connection.description, row, strict=True)}
 
 
-def enforce(run: Run, suite: gx.ExpectationSuite, measures: Measures, detail: str = "") -> Result:
+def event_time(run: Run) -> str:
+    """As SQL, in microseconds. In a log with no times, every event is long ago."""
+    return (
+        "epoch_us(timestamp)"
+        if "timestamp" in run.result("ingest")["columns"]["events"]
+        else "'-inf'::DOUBLE"
+    )
+
+
+def enforce(
+    run: Run, suite: gx.ExpectationSuite, measures: Measures, findings: list[Finding], detail: str = ""
+) -> Result:
     """Store the suite's results with the run, and refuse the night if any failure stands."""
+    words = {}
+    for expectation in suite.expectations:
+        meta = expectation.meta or {}
+        if "unmeasured" in meta:
+            name, worst = meta["measure"], min if meta["floor"] else max
+            found = [(each.value, each.words) for each in findings if each.measure == name]
+            value, words[name] = worst(found, key=lambda each: each[0], default=(meta["unmeasured"], ""))
+            measures = measures | {name: value}
     results = _validate(suite, measures)
     with storage.replacing(run.checks(suite.name)) as draft:
         draft.write_text(json.dumps(results.to_json_dict(), indent=2), encoding="utf-8")
-    refused: list[str] = []
-    forced: list[str] = []
+    faults: dict[str, list[str]] = {"broken": [], "judgement": [], "warning": []}
     for failed in (result.expectation_config for result in results.results if not result.success):
         assert failed is not None
         column, meta = failed.kwargs["column"], failed.meta or {}
-        bounds = ", ".join(
-            f"{key} {value:g}" for key, value in failed.kwargs.items() if key.endswith("_value")
+        bounds = {key: value for key, value in failed.kwargs.items() if key.endswith("_value")}
+        if column in words:
+            fault = f"{words[column]} ({column} is {measures[column]:.3g}, and {meta['limit']})"
+        else:
+            listed = ", ".join(f"{key} {value:g}" for key, value in bounds.items())
+            fault = f"expected that {meta['meaning']}, but {column} is {measures[column]}"
+            fault += f" ({failed.type}: {listed})"
+        faults[meta["gravity"]].append(fault)
+    for fault in faults["warning"]:
+        log.warning(fault)
+    if refused := faults["broken"] + ([] if run.force else faults["judgement"]):
+        remedy = "" if faults["broken"] else "If this is as it should be, run the night again with force"
+        raise Refusal(
+            "\n  ".join(filter(None, [f"the {suite.name} check failed:", *refused, detail, remedy]))
         )
-        fault = (
-            f"expected that {meta['meaning']}, but {column} is {measures[column]} ({failed.type}: {bounds})"
-        )
-        (forced if run.force and meta["judgement"] else refused).append(fault)
-    if refused:
-        raise Refusal("\n  ".join([f"the {suite.name} check failed:", *refused, detail]).rstrip())
-    for fault in forced:
+    for fault in faults["judgement"]:
         log.warning(f"Forced past a failed check: {fault}")
-    return {"measures": measures, "forced": forced}
+    return {"measures": measures, "forced": faults["judgement"], "warnings": faults["warning"]}
 
 
 def _validate(suite: gx.ExpectationSuite, measures: Measures) -> gx.core.ExpectationSuiteValidationResult:

@@ -4,13 +4,15 @@ Eligibility is worked out afresh here, by id and from the cleaned inputs, so tha
 retrieval cannot vouch for itself.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from nightrec.jobs.expect import database, enforce, measure
+import duckdb
+
+from nightrec.jobs.checks.expect import Finding, database, enforce, measure
 from nightrec.jobs.run import Result, Run
 from nightrec.schemas.inputs import ITEM_PLACES, USER_PLACES, Place
 from nightrec.schemas.suites import tables_suite
-from nightrec.schemas.tables import TABLES
+from nightrec.schemas.tables import EVERYONE, HEADLINE, HEADLINE_K, PUBLISHED_MODEL, TABLES
 
 NO_EXCLUSIONS = "CREATE TABLE exclusions (user_id VARCHAR, item_id VARCHAR)"
 MEASURES = """
@@ -61,6 +63,22 @@ SELECT
         WHERE (0 <= low AND low <= value AND value <= high AND high <= 1) IS NOT TRUE
     ) AS impossible_metrics
 """
+SPREAD = f"""
+WITH
+numbered AS (SELECT id, row_number() OVER () - 1 AS user FROM cut1_users),
+judged AS (
+    SELECT DISTINCT id FROM holdout JOIN numbered USING (user)
+    WHERE NOT teacher ORDER BY hash(id) LIMIT $judges
+)
+SELECT
+    (SELECT count(DISTINCT item_id) FROM recommendations SEMI JOIN judged ON user_id = id
+        WHERE rank <= {HEADLINE_K}
+    ) AS served,
+    (SELECT count(*) FROM cut1_items WHERE available) * (
+        SELECT value FROM metrics WHERE (model, split, segment, metric)
+            = ('{PUBLISHED_MODEL}', 'judges', '{EVERYONE}', 'coverage@{HEADLINE_K}')
+    ) AS marked
+"""
 
 
 def gate(run: Run) -> Result:
@@ -78,8 +96,32 @@ def gate(run: Run) -> Result:
         unavailable="EXCEPT SELECT item_id FROM items WHERE NOT available" if stock else "",
     )
     views = {name: run.clean(name) for name in columns} | {name: run.table(name) for name in TABLES}
+    views |= {"holdout": run.holdout} | {f"cut1_{name}": run.cut(1, name) for name in ("users", "items")}
     with database(views) as connection:
         if "exclusions" not in views:
             connection.execute(NO_EXCLUSIONS)
         measures = measure(connection, query, target=run.target, repeats=config.repeats, top_k=config.top_k)
-    return enforce(run, tables_suite(), measures)
+        findings = list(_judge(connection, run))
+    return enforce(run, tables_suite(config.gate), measures, findings)
+
+
+def _judge(connection: duckdb.DuckDBPyConnection, run: Run) -> Iterator[Finding]:
+    judges = run.result("rank")["judges"]
+    yield Finding("judges", judges, f"the holdout has {judges} judges, too few to tell good lists from bad")
+    if judges < run.config.gate.min_judges:
+        return
+    lift, low, high = run.result("rank")["lift"]
+    yield Finding(
+        "best_lift",
+        high,
+        f"the lists are worse than `popular`: for the same judges, {HEADLINE} differs by "
+        f"{lift:.4f} (95% interval {low:.4f} to {high:.4f})",
+    )
+    served, marked = measure(connection, SPREAD, judges=judges).values()
+    if served and marked:
+        yield Finding(
+            "coverage_change",
+            max(served / marked, marked / served),
+            f"the judges' top {HEADLINE_K} hold {served:,} different items, and the lists that were marked "
+            f"held {marked:,.0f}: the metrics may not describe these tables",
+        )

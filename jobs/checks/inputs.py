@@ -1,0 +1,43 @@
+"""Check the cleaned input before anything is built from it."""
+
+from nightrec.jobs.checks.expect import database, enforce, event_time, measure
+from nightrec.jobs.checks.history import compare_history
+from nightrec.jobs.checks.weekdays import compare_weekdays
+from nightrec.jobs.days import end_of
+from nightrec.jobs.output.ledger import read_ledger
+from nightrec.jobs.run import Result, Run
+from nightrec.schemas.suites import input_suite
+
+EVENTS = """
+SELECT
+    count(*) FILTER (event = $target AND value > 0) AS positive_targets,
+    count(*) FILTER (
+        user_id IS NULL OR item_id IS NULL OR event IS NULL OR isfinite(value) IS NOT TRUE
+    ) AS incomplete_events,
+    count(*) FILTER (({time} < $end) IS NOT TRUE) AS late_events
+FROM events
+"""
+
+
+def check(run: Run) -> Result:
+    columns, funnels, day = run.result("ingest")["columns"], run.funnels, run.manifest.date
+    rejected = {name: sum(funnel.rejected.values()) for name, funnel in funnels.items()}
+    ledger, views = read_ledger(run.config), {"events": run.clean("events")}
+    if live := run.sibling(ledger.live):
+        views["live_events"] = live.clean("events")
+    if rejected["events"]:
+        views["rejected"] = run.rejected("events")
+    with database(views) as connection:
+        query = EVENTS.format(time=event_time(run))
+        measures = measure(connection, query, target=run.target, end=end_of(day, run.config.timezone))
+        findings = list(compare_history(connection, run, live)) if live else []
+        if "timestamp" in columns["events"]:
+            published = key.date if (key := ledger.before(day)) else None
+            findings += compare_weekdays(connection, day, published, run.config, "rejected" in views)
+    measures["rejected_share"] = funnels["events"].rejected_share
+    rules = [name for name in funnels if name in ("exclusions", "forget") or "available" in columns[name]]
+    measures["rejected_rules"] = sum(rejected[name] for name in rules)
+    places = [
+        f"the rejected rows of {name} are in {run.rejected(name)}" for name in funnels if rejected[name]
+    ]
+    return enforce(run, input_suite(run.config.gate), measures, findings, "; ".join(places))
