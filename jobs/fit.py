@@ -37,13 +37,13 @@ def fit(run: Run, name: str) -> Result:
     second.inherit(first)
     second.catch_up(run.progress)
     for cut, model in enumerate((first, second), start=1):
-        _refuse_nan(model)
+        refuse_nan(model)
         with storage.replacing(run.model(name, cut)) as draft:
             model.save(draft)
     return {"device": str(best_device()), "start": f"cold, as {cold}" if cold else "warm"}
 
 
-def _refuse_nan(model: Model[Any]) -> None:
+def refuse_nan(model: Model[Any]) -> None:
     """NaN would never rank, but nobody would hear of it."""
     users = np.flatnonzero(model.data.active)[:PROBED_USERS]
     scores = model.score(users, users % model.data.n_items) if len(users) else np.zeros(0)

@@ -15,6 +15,9 @@ from nightrec.models.progress import Progress, silent
 from nightrec.schemas.config import Section
 from nightrec.schemas.tables import HEADLINE
 
+WARM_RATE = 0.25
+"""Of the learning rate. A new optimiser's first steps shake every row, and a few passes cannot mend that."""
+
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -88,19 +91,19 @@ class TrainedModel(Model[S]):
         self._pass_over(self.settings.catch_up_passes, progress)
 
     def resume(self, progress: Progress = silent) -> None:
-        self._pass_over(self.settings.warm_passes, progress)
+        self._pass_over(self.settings.warm_passes, progress, WARM_RATE)
 
-    def _pass_over(self, passes: int, progress: Progress) -> None:
+    def _pass_over(self, passes: int, progress: Progress, share: float = 1) -> None:
         steps = passes * self.steps_per_pass
-        for done in self._descend(steps, slow_down=True):
+        for done in self._descend(steps, slow_down=True, share=share):
             progress(done, steps, "catching up")
         self.refresh()
 
-    def _descend(self, steps: int, slow_down: bool) -> Iterator[int]:
+    def _descend(self, steps: int, slow_down: bool, share: float = 1) -> Iterator[int]:
         """Take so many steps, and pause with the count at each check and at the end."""
         random = torch.Generator(self.device).manual_seed(self.seed)
         groups = [
-            {"params": [parameter], "lr": self.settings.learning_rate * self.rate_share(name)}
+            {"params": [parameter], "lr": share * self.settings.learning_rate * self.rate_share(name)}
             for name, parameter in self.named_parameters()
         ]
         optimiser = torch.optim.Adam(groups, fused=True)

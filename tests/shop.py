@@ -8,7 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
+from typer.testing import CliRunner
 
+from nightrec.cli import app
 from nightrec.jobs.output.ledger import latest
 from nightrec.jobs.run import Run
 from nightrec.night import take_step
@@ -43,6 +45,10 @@ def write_shop(folder, inputs, **settings):
     return folder / "nightrec.yaml"
 
 
+def nightrec(*arguments):
+    return CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
+
+
 def run_until(last, config, day=D, models=("popular",), force=False):
     folder = open_run(load_config(config), day, list(models))
     for step in plan(list(models)):
@@ -74,3 +80,9 @@ def rows(path, *columns):
 def published(output):
     """The newest tables, without the one column that differs between runs."""
     return {table: pq.read_table(latest(output, table)).drop("run_id") for table in TABLES}
+
+
+def weekly_log():
+    """Seven weeks up to D, of a shop that is closed on Saturdays."""
+    log = random_log(n=14_000, n_users=300, n_items=80, first="2024-02-12", days=49)
+    return log[log.timestamp.dt.day_name() != "Saturday"].reset_index(drop=True)

@@ -5,17 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
-from nightrec.cli import app
-from tests.shop import write_shop
+from tests.shop import nightrec, write_shop
 
 LOG = "user_id,item_id\na,x\nb,y\n"
 ROOT = Path(__file__).parents[1]
-
-
-def nightrec(*arguments):
-    return CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
 
 
 def written(folder):
@@ -78,6 +72,28 @@ def test_no_publish_leaves_the_tables_in_the_runs_folder(tmp_path):
     assert "\x1b" not in result.output
     assert nightrec("run", config, *options).exit_code == 0
     assert written(tmp_path) >= {"latest", "recommendations", "popular", "metrics"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["backfill", "--from", "2024-03-02", "--to", "2024-03-01"], "is before the first"),
+        (["backfill", "--from", "2024-03-02", "--to", "2999-03-01"], "has not begun"),
+        (
+            ["backfill", "--from", "2020-03-02", "--to", "2024-03-01", "--models", "x"],
+            "there is no model `x`",
+        ),
+        (["rollback"], "nothing is published"),
+        (["forget"], "inputs.forget"),
+    ],
+)
+def test_what_cannot_be_done_exits_2_and_writes_nothing(tmp_path, arguments, cause):
+    config = write_shop(tmp_path, {"events": LOG})
+    result = nightrec(*arguments, config)
+    assert result.exit_code == 2
+    assert result.output.count(cause) in (1, 2)
+    assert "Nothing is published" in nightrec("status", config).stdout
+    assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.slow

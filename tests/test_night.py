@@ -3,14 +3,21 @@
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pyarrow.parquet as pq
 import pytest
 
+from nightrec.jobs.fit import refuse_nan
 from nightrec.jobs.rank import load_panel
+from nightrec.models.progress import silent
 from nightrec.models.registry import MODELS
+from nightrec.models.trainer import Diverged
 from nightrec.night import run_night, take_step
 from nightrec.plan import plan
 from nightrec.schemas.config import load_config
@@ -161,11 +168,29 @@ def test_nothing_is_published_past_a_gate_that_did_not_pass(tmp_path):
         take_step(plan(["popular"])[-1], run.folder)
 
 
-def test_a_model_that_diverges_is_left_out_and_the_rest_topped_up(tmp_path, caplog):
-    models = {"mvef": {"loss": "bpr", "learning_rate": 1e30}}
-    run = night(tmp_path, random_log(), only=["history", "mvef"], models=models, top_k=30)
-    assert "fit_mvef failed: Diverged" in caplog.text
-    assert run.manifest.steps["fit_mvef"].status == "failed"
+def test_models_that_diverge_hang_or_are_killed_are_reported_and_the_rest_topped_up(tmp_path, caplog):
+    endless = {"max_steps": 10**9, "patience": 10**9}
+    models = {"mvef": {"loss": "bpr", "learning_rate": 1e30}, "lightgcn": endless, "sasrec": endless}
+    settings = {"target": "buy", "top_k": 30, "models": models, "fit_timeout_minutes": 0.25}
+    config = load_config(write_shop(tmp_path, {"events": random_log()}, **settings))
+
+    def out_of_memory(*_):
+        """As the kernel does, take the process that has offered itself."""
+        for process in psutil.Process().children(recursive=True):
+            if Path(f"/proc/{process.pid}/oom_score_adj").read_text().strip() == "1000":
+                process.kill()
+
+    def watch(step):
+        return nullcontext(out_of_memory if step == "fit_sasrec" else silent)
+
+    run = run_night(config, D, ["history", *models], watch=watch)
+    assert list(run.manifest.left_out) == list(models)
+    for report in (
+        "mvef failed: Diverged",
+        "lightgcn failed: it ran past",
+        "sasrec failed: its process was killed",
+    ):
+        assert f"fit_{report}" in caplog.text
     table = published(run.config.output)["recommendations"].to_pandas()
     for _, own in table.groupby("user_id"):
         assert own.source.is_monotonic_increasing  # history, then popular
@@ -173,20 +198,20 @@ def test_a_model_that_diverges_is_left_out_and_the_rest_topped_up(tmp_path, capl
     assert set(table.source) == {"history", "popular"}
 
 
-def test_a_model_that_hangs_is_stopped(tmp_path):
-    models = {"mvef": {"max_steps": 10**9, "check_every": 10**9}}
-    config = write_shop(
-        tmp_path, {"events": "user_id,item_id\na,x\n"}, models=models, fit_timeout_minutes=0.02
-    )
-    run = run_until("walks", config, models=["mvef"])
-    with pytest.raises(StepFailed, match="ran past fit_timeout_minutes"):
-        take_step(next(step for step in plan(["mvef"]) if step.name == "fit_mvef"), run.folder)
+def test_a_model_that_gives_nan_without_diverging_is_reported(run):
+    model = load_panel(run, 2).sources["als"]
+    refuse_nan(model)
+    model.item_vectors[-1, 0] = np.nan
+    with pytest.raises(Diverged, match="gives NaN"):
+        refuse_nan(model)
 
 
 def test_a_tiny_log_with_no_holdout_still_publishes(tmp_path, caplog, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text("print('a library that talks')")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    run = night(tmp_path, "user_id,item_id,timestamp\na,x,2024-03-31\nb,y,2024-03-31\n")
+    with ThreadPoolExecutor() as thread:  # which starts a trainer of its own
+        log = "user_id,item_id,timestamp\na,x,2024-03-31\nb,y,2024-03-31\n"
+        run = thread.submit(night, tmp_path, log).result()
     assert lists(run) == {"a": ["y"], "b": ["x"]}
     assert "skipped" in run.result("fit_history")
     assert "no two users or items share" in run.result("fit_mnher")["skipped"]
