@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Iterable
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from nightrec.jobs.datasets import item_indices
-from nightrec.jobs.output.ledger import LEDGER
+from nightrec.jobs.output.ledger import LEDGER, partition
 from nightrec.jobs.run import Run, fit_step, run_folder
 from nightrec.jobs.storage import read_record
 from nightrec.models.data import Dataset
@@ -22,6 +23,7 @@ from nightrec.opening import open_run
 from nightrec.plan import plan
 from nightrec.schemas.config import load_config
 from nightrec.schemas.ledger import Ledger
+from nightrec.schemas.tables import TABLES
 
 RESULTS = Path(__file__).with_name("results")
 
@@ -46,6 +48,15 @@ def prepare(folder: Path, model: str) -> Run:
 
 def live_run(output: Path) -> Run:
     return Run.open(run_folder(output, read_record(output / LEDGER, Ledger).served[-1]))
+
+
+def same_tables(one: Path, other: Path, day: date) -> bool:
+    """In two output folders, but for run_id."""
+    return all(
+        ours.drop("run_id") == theirs.drop("run_id")
+        for table in TABLES
+        for ours, theirs in [[pq.read_table(partition(output, table, day)) for output in (one, other)]]
+    )
 
 
 def truth(folder: Path, data: Dataset) -> Holdout:

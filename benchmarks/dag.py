@@ -8,16 +8,13 @@ import time
 from datetime import datetime
 from pathlib import Path
 
-import pyarrow.parquet as pq
 import typer
 import yaml
 
-from benchmarks.common import RESULTS, command, live_run, print_table
+from benchmarks.common import RESULTS, command, live_run, print_table, same_tables
 from infra.local_airflow import local_airflow
-from nightrec.jobs.output.ledger import latest
 from nightrec.models.registry import MODELS
 from nightrec.schemas.config import load_config
-from nightrec.schemas.tables import TABLES
 
 
 def main(folder: Path, model: str | None = None) -> None:
@@ -27,21 +24,19 @@ def main(folder: Path, model: str | None = None) -> None:
     by_dag, by_command, path = (results / name for name in ("by_dag", "by_command", "nightrec.yaml"))
     config = load_config(folder / "nightrec.yaml", by_dag)
     only = {"models": {name: name == model for name in MODELS}} if model else {}
-    path.write_text(yaml.safe_dump(config.model_dump(mode="json") | only))
+    old = {"gate": {"max_silent_days": 10**6, "max_missed_days": 10**6}}  # the scheduler's night is yesterday
+    path.write_text(yaml.safe_dump(config.model_dump(mode="json") | only | old))
     with local_airflow(results / "airflow", [path]) as airflow:
         run = airflow.finished(config.name, "scheduled", seconds=3600)
     if run["state"] != "success":
         raise SystemExit(f"the DAG run ended as {run['state']}")
     dag_time = datetime.fromisoformat(run["end_date"]) - datetime.fromisoformat(run["start_date"])
     started = time.monotonic()
-    options = ["--date", str(live_run(by_dag).manifest.date), *(["--models", model] if model else [])]
-    command(folder / "nightrec.yaml", by_command, *options)
+    day = live_run(by_dag).manifest.date
+    options = ["--date", str(day), *(["--models", model] if model else [])]
+    command(path, by_command, *options)
     times = [f"{seconds:.0f}" for seconds in (time.monotonic() - started, dag_time.total_seconds())]
-    same = all(
-        pq.read_table(latest(by_dag, table)).drop("run_id")
-        == pq.read_table(latest(by_command, table)).drop("run_id")
-        for table in TABLES
-    )
+    same = same_tables(by_dag, by_command, day)
     print_table(
         ["set", "command, s", "DAG, s", "same tables"], [[folder.name, *times, "yes" if same else "NO"]]
     )

@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -58,13 +59,16 @@ class Airflow:
             time.sleep(2)
         raise TimeoutError(f"Airflow gave no answer in {seconds} s: see the .log files in {self.home}")
 
-    def finished(self, dag: str, run_id: str = "", seconds: float = 1200) -> dict[str, Any]:
-        """Wait for the first run whose id begins so, and return it."""
+    def finished(
+        self, dag: str, run_id: str = "", day: date | str = "", seconds: float = 1200
+    ) -> dict[str, Any]:
+        """Wait for the first run whose id and logical date begin so, and return it."""
 
         def ended() -> dict[str, Any] | None:
             runs = self.call("GET", f"dags/{dag}/dagRuns")["dag_runs"]
             over = (run for run in runs if run["state"] in ("success", "failed"))
-            return next((run for run in over if run["dag_run_id"].startswith(run_id)), None)
+            named = (run for run in over if run["dag_run_id"].startswith(run_id))
+            return next((run for run in named if str(run["logical_date"]).startswith(str(day))), None)
 
         return self.wait_for(ended, seconds)
 

@@ -18,6 +18,8 @@ from nightrec.schemas.errors import InputError
 from nightrec.schemas.records import FORMAT_VERSION
 
 Record = TypeVar("Record", bound=BaseModel)
+DRAFTS = ".*.draft"
+"""What a kill may leave behind."""
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 

@@ -10,7 +10,7 @@ from typing import Literal
 from uuid import uuid4
 
 from nightrec.jobs import storage
-from nightrec.jobs.days import DAY
+from nightrec.jobs.days import days_from
 from nightrec.jobs.run import Result, Run
 from nightrec.models.progress import Progress, silent
 from nightrec.opening import open_run, refuse_future
@@ -64,7 +64,7 @@ def backfill(
     if last < first:
         raise InputError(f"the last date, {last}, is before the first, {first}")
     refuse_future(last, config)
-    days = [first + n * DAY for n in range((last - first).days + 1)]
+    days = days_from(first, last)
     stopped: dict[date, Stop | StepFailed] = {}
     for day in reversed(days) if newest_first else days:
         try:

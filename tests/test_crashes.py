@@ -16,7 +16,7 @@ import psutil
 import pytest
 
 from nightrec.jobs.days import DAY
-from nightrec.jobs.output.ledger import latest, read_ledger
+from nightrec.jobs.output.ledger import holding, latest, read_ledger
 from nightrec.jobs.output.publish import publish, rollback
 from nightrec.jobs.run import Run, run_folders
 from nightrec.night import run_night
@@ -81,7 +81,8 @@ def test_cut_short_at_any_file_operation_it_is_all_or_nothing(tmp_path, operatio
             if operation is publish or outcomes[-1] == before:
                 operation(argument)
             assert seen(output) == after
-            assert not (output / ".pending").exists()
+            with holding(config):
+                assert not (output / ".pending").exists()
         assert met <= {before[0], after[0]}
     assert min(outcomes.count(before), outcomes.count(after)) > 10
 
@@ -109,7 +110,9 @@ def running(pid, step):
 
 def test_killed_in_every_step_a_night_leaves_no_process_and_ends_as_if_it_had_not_been(tmp_path):
     models, inputs = ["mnher"], {"events": shop.random_log()}
-    path = shop.write_shop(tmp_path, inputs, target="buy", models=shop.QUICK, warm_start_days=0)
+    path = shop.write_shop(
+        tmp_path, inputs, target="buy", models=shop.QUICK, warm_start_days=0, gate={"min_lift": -1}
+    )
     config = load_config(path)
     old = run_night(config, shop.D - DAY, ["popular"]).manifest.run_id
     command = [sys.executable, "-m", "nightrec", "run", path, "--date", str(shop.D), "--models", *models]

@@ -20,7 +20,7 @@ from nightrec.schemas.config import Config
 from nightrec.schemas.inputs import USER_COLUMNS
 from nightrec.schemas.records import RunKey
 
-PUBLISHED = ("latest/*.parquet", "recommendations/date=*/*.parquet")
+PUBLISHED = ("latest", "recommendations/date=*")
 BY_ID = dict.fromkeys(("clean", "rejected", "tables"), USER_COLUMNS) | {"attributes/user": ("id",)}
 """Where in a run's folder users are named, and by which columns."""
 BY_INDEX = {"*": ("user",), "user_*": ("node", "neighbour")}
@@ -39,7 +39,9 @@ def forget(config: Config, users: list[str]) -> Erasure:
     ids, output = pa.array(users, pa.string()), config.output
     run_rows, shaped, deleted = 0, [], []
     with holding(config) as ledger:
-        files = [path for pattern in PUBLISHED for path in output.glob(pattern)]
+        for draft in [path for place in PUBLISHED for path in output.glob(f"{place}/{storage.DRAFTS}")]:
+            storage.remove(draft)
+        files = [path for place in PUBLISHED for path in output.glob(f"{place}/*.parquet")]
         published_rows = _drop(files, USER_COLUMNS, ids)
         for folder in run_folders(output):
             if not (folder / MANIFEST).exists():
@@ -65,7 +67,7 @@ def _knows(run: Run, ids: pa.Array) -> bool:
 
 
 def _scrub(run: Run, ids: pa.Array) -> int:
-    for draft in run.folder.rglob(".*.draft"):  # left by a kill
+    for draft in run.folder.rglob(storage.DRAFTS):
         storage.remove(draft)
     rows = sum(_scrub_cut(run, cut, ids) for cut in (1, 2))
     return rows + sum(_drop(_parts(run.folder, place), columns, ids) for place, columns in BY_ID.items())
