@@ -32,7 +32,8 @@ HEARD_ROWS = 3_000_000
 
 def rank(run: Run) -> Result:
     """A model that crashes here is left out, and the ranker taught again without it."""
-    left_out: dict[str, str] = {}
+    unheard = (name for name in run.manifest.models if fit_step(name) not in run.manifest.steps)
+    left_out = dict.fromkeys(unheard, "its task ended with no word")
     while True:
         try:
             return _rank(run, left_out) | {"left_out": left_out}

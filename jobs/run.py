@@ -42,10 +42,8 @@ class Run:
     @classmethod
     def whole(cls, folder: Path) -> Self | None:
         """None where it is retired, deleted or unreadable."""
-        with suppress(FileNotFoundError, InputError):
-            run = cls.open(folder)
-            return None if run.manifest.retired else run
-        return None
+        manifest = stored_manifest(folder)
+        return cls(folder, manifest) if manifest and not manifest.retired else None
 
     @classmethod
     def require_whole(cls, folder: Path) -> None:
@@ -102,18 +100,29 @@ class Run:
     def holdout(self) -> Path:
         return self.folder / "holdout"
 
+    @property
+    def models(self) -> Path:
+        return self.folder / "models"
+
     def model(self, name: str, cut: int) -> Path:
-        return self.folder / "models" / name / f"cut{cut}.safetensors"
+        return self.models / name / f"cut{cut}.safetensors"
 
     @property
     def lesson(self) -> Path:
-        return self.folder / "models" / "ranker.json"
+        return self.models / "ranker.json"
 
     def table(self, name: str) -> Path:
         return run_table(self.folder, name)
 
     def checks(self, suite: str) -> Path:
         return self.folder / "checks" / f"{suite}.json"
+
+
+def stored_manifest(folder: Path) -> Manifest | None:
+    """None where it is deleted or unreadable."""
+    with suppress(FileNotFoundError, InputError):
+        return storage.read_record(folder / MANIFEST, Manifest)
+    return None
 
 
 def run_folder(output: Path, key: RunKey) -> Path:

@@ -38,7 +38,10 @@ def run_night(
     watch: Watcher = unwatched,
     cold: bool = False,
 ) -> Run:
-    folder = open_run(config, day, models, cold)
+    return _take_steps(open_run(config, day, models, cold), publish, force, watch)
+
+
+def _take_steps(folder: Path, publish: bool, force: bool, watch: Watcher) -> Run:
     for step in plan(Run.open(folder).manifest.models, publish):
         with watch(step.name) as progress:
             try:
@@ -47,6 +50,9 @@ def run_night(
                 if not step.optional:
                     raise
                 log.warning(f"{failure}. The night goes on without it")
+    if not publish:
+        with Run.open(folder).amending() as manifest:
+            manifest.parked = True
     return Run.open(folder)
 
 
@@ -67,11 +73,10 @@ def backfill(
     days = days_from(first, last)
     stopped: dict[date, Stop | StepFailed] = {}
     for day in reversed(days) if newest_first else days:
+        folder = open_run(config, day, models, cold=True)
         try:
-            run_night(config, day, models, publish, force, watch, cold=True)
+            _take_steps(folder, publish, force, watch)
         except (Stop, StepFailed) as stop:
-            if isinstance(stop, InputError) and str(stop) in map(str, stopped.values()):
-                raise  # it owes nothing to the date
             log.warning(f"{day}: {stop}")
             stopped[day] = stop
     return dict(sorted(stopped.items()))
@@ -88,6 +93,10 @@ def take_step(step: Step, folder: Path, force: bool = False, progress: Progress 
         if step.reusable and (last := steps.get(step.name)) and last.stands(after, force):
             log.info(f"{step.name}: unchanged, so not run again")
             return
+        if step.reusable and run.manifest.finished("publish"):
+            raise InputError(
+                "this run is published, so its files stand. For a new one, clear the task `open`"
+            )
         started = time.monotonic()
 
         def record(status: Literal["done", "failed", "stopped"], result: Result) -> float:

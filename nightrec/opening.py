@@ -8,7 +8,7 @@ from pathlib import Path
 from nightrec.jobs import storage
 from nightrec.jobs.days import today
 from nightrec.jobs.output.ledger import holding, read_ledger
-from nightrec.jobs.output.retention import tidy
+from nightrec.jobs.output.retention import tidy, too_old
 from nightrec.jobs.run import MANIFEST, Run, new_run_id, run_folder, run_folders
 from nightrec.jobs.sources import Files, find_files
 from nightrec.models import registry
@@ -39,6 +39,7 @@ def open_run(
     recipe, graphs = _digest(config.model_dump_json(include=SHAPING), _code()), registry.graphs(names)
     try:
         with holding(config) as ledger:
+            _refuse_misfit(config, ledger, day)
             start = None if cold else _start(config, ledger, day, recipe)
             manifest = Manifest(
                 run_id=new_run_id(),
@@ -73,6 +74,15 @@ def refuse_future(day: date, config: Config) -> None:
         raise InputError(f"{day} has not begun, and would hold `latest` until it had passed")
 
 
+def _refuse_misfit(config: Config, ledger: Ledger, day: date) -> None:
+    if ledger.forgets and not config.inputs.forget:
+        raise InputError(
+            f"users were erased from {config.output}, and with no `inputs.forget` they would be back"
+        )
+    if too_old(day, config, ledger):
+        raise InputError(f"{day} is past retention.published_days, so its tables would be deleted at once")
+
+
 def _start(config: Config, ledger: Ledger, day: date, recipe: str) -> Manifest | None:
     """The published run of the date before. A date behind the live one is a backfill, and starts cold."""
     key = ledger.before(day)
@@ -85,12 +95,20 @@ def _start(config: Config, ledger: Ledger, day: date, recipe: str) -> Manifest |
 
 
 def _resumable(wanted: Manifest, ledger: Ledger) -> Path | None:
-    """Not one that left a model out: a second try may give other tables, and those need their own run_id."""
+    """Not one that left a model out: a second try may give other tables, and those need their own run_id.
+
+    Nor one that was published under force: it would be judged again, and its record lost.
+    """
     for folder in reversed(run_folders(wanted.config.output, wanted.date)):
         run = Run.whole(folder)
         if not run or run.manifest.fingerprint != wanted.fingerprint:
             continue
-        if run.manifest.key not in ledger.withdrawn and not run.manifest.left_out:
+        key = run.manifest.key
+        if not (
+            key in ledger.withdrawn
+            or run.manifest.left_out
+            or (run.manifest.forced and key in ledger.published)
+        ):
             return folder
     return None
 

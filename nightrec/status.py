@@ -1,7 +1,6 @@
 """What an output folder holds, as the terminal shows it."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -10,10 +9,9 @@ from rich.table import Table
 
 from nightrec.jobs.output.forget import Erasure
 from nightrec.jobs.output.ledger import partition, read_ledger
-from nightrec.jobs.run import Run, run_folder, run_folders
+from nightrec.jobs.run import Run, run_folder, run_folders, stored_manifest
 from nightrec.models.registry import FALLBACK
 from nightrec.schemas.config import Config
-from nightrec.schemas.errors import InputError
 from nightrec.schemas.ledger import Ledger
 from nightrec.schemas.records import Manifest
 from nightrec.schemas.tables import EVERYONE, HEADLINE, PUBLISHED_MODEL
@@ -48,18 +46,17 @@ def _dates(output: Path, ledger: Ledger) -> Table:
             marks = {row["model"]: f"{row['value']:.4f}" for row in rows.to_pylist()}
         except FileNotFoundError:
             notes.append("its metrics are missing")
-        with suppress(FileNotFoundError, InputError):
-            notes += _notes(Run.open(run_folder(output, key)).manifest)
+        if manifest := stored_manifest(run_folder(output, key)):
+            notes += _notes(manifest)
         figures = (marks.get(model, "none") for model in (PUBLISHED_MODEL, FALLBACK))
         table.add_row(str(day), key.run_id, *figures, ", ".join(notes))
     return table
 
 
 def _notes(manifest: Manifest) -> Iterator[str]:
-    results = [step.result for step in manifest.steps.values()]
-    if any(result.get("forced") for result in results):
+    if manifest.forced:
         yield "forced"
-    if any(result.get("warnings") for result in results):
+    if any(step.result.get("warnings") for step in manifest.steps.values()):
         yield "warned"
     if manifest.left_out:
         yield f"without {', '.join(manifest.left_out)}"
@@ -90,4 +87,6 @@ def erased(config: Config, users: int, erasure: Erasure) -> Iterator[str]:
             "Those models go as retention deletes the runs. Warm starts carry that influence on for at most "
             f"{config.warm_start_days} days, and `nightrec run --cold` ends it at once."
         )
+    for folder in erasure.unread:
+        yield f"{folder} may still hold them. Its manifest cannot be read, so delete it by hand."
     yield "Your input files, and any backups, are not changed."

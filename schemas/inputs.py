@@ -25,6 +25,8 @@ INPUTS = {
     "forget": Input(("user_id",)),
 }
 USER_COLUMNS = ("user_id", "friend_id")
+MISFIT = "the fields do not fit the header"
+"""A reason to reject a row. Any of its cells may be the user's id."""
 
 Place = tuple[str, str]
 """A table and one of its columns."""

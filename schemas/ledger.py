@@ -20,6 +20,8 @@ class Ledger(BaseModel):
     served: list[RunKey] = []
     """Those that took `latest`."""
     withdrawn: list[RunKey] = []
+    forgets: bool = False
+    """Users have been erased from it, so no run may do without the list of them."""
 
     @property
     def standing(self) -> dict[date, RunKey]:

@@ -85,6 +85,8 @@ class Manifest(BaseModel):
     """The run whose cut-1 models this one may start from."""
     last_cold: Day
     """The date of the run that this chain of warm starts began with."""
+    parked: bool = False
+    """It was told not to publish, and has ended."""
     retired: bool = False
     """Its other files are deleted, or are being."""
     steps: dict[str, StepRecord] = {}
@@ -98,6 +100,10 @@ class Manifest(BaseModel):
         """Each model that crashed, in training or in ranking, with the reason."""
         fits = {name.removeprefix("fit_"): why for name, why in self.ended_as("failed").items()}
         return fits | (self.steps["rank"].result.get("left_out", {}) if "rank" in self.steps else {})
+
+    @property
+    def forced(self) -> bool:
+        return any(step.result.get("forced") for step in self.steps.values())
 
     def ended_as(self, status: str) -> dict[str, str]:
         """Each step that failed or was stopped, with its reason."""

@@ -91,7 +91,7 @@ def test_what_cannot_be_done_exits_2_and_writes_nothing(tmp_path, arguments, cau
     config = write_shop(tmp_path, {"events": LOG})
     result = nightrec(*arguments, config)
     assert result.exit_code == 2
-    assert result.output.count(cause) in (1, 2)
+    assert result.output.count(cause) == 1
     assert "Nothing is published" in nightrec("status", config).stdout
     assert not (tmp_path / "out").exists()
 

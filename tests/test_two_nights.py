@@ -15,9 +15,11 @@ from nightrec.jobs.rank import load_panel, rank
 from nightrec.jobs.run import Run
 from nightrec.jobs.warm import start_warm
 from nightrec.models import registry
-from nightrec.night import run_night
+from nightrec.night import run_night, take_step
 from nightrec.opening import open_run
-from nightrec.schemas.config import load_config
+from nightrec.plan import plan
+from nightrec.schemas.config import Retention, load_config
+from nightrec.schemas.errors import InputError
 from tests.shop import QUICK, D, nightrec, run_until, weekly_log, write_shop
 
 MODELS = ["item_knn", "lookalikes", "mnher"]
@@ -28,7 +30,7 @@ FAULTY = LOG[:1].assign(user_id="erasable", item_id=None)
 INPUTS = {
     "events": pd.concat([LOG, NEWS, FAULTY]),
     "users": "user_id,town\nerasable,x\nu1,x\nu2,x\n",
-    "social": "user_id,friend_id\nu1,erasable\nerasable,u2\nu3,u4\n",
+    "social": "user_id,friend_id\nu1,erasable\nerasable,u2\nu3,u4\nu5,shifted,erasable\n",
     "exclusions": "user_id,item_id\nerasable,i1\n,i2\n",
     "forget": "user_id\nnobody\n",
 }
@@ -101,6 +103,20 @@ def test_which_run_a_night_starts_from(shop):
     assert open_run(second.config, D, MODELS) != second.folder
 
 
+def test_a_published_runs_files_are_not_made_again(shop):
+    _, _, second = shop
+    with second.amending() as manifest:
+        manifest.steps["fit_mnher"].status = "failed"
+    with pytest.raises(InputError, match="this run is published"):
+        take_step(next(step for step in plan(MODELS) if step.name == "fit_mnher"), second.folder)
+
+
+def test_a_date_that_retention_would_delete_is_refused(shop):
+    config = shop[2].config.model_copy(update={"retention": Retention(published_days=5)})
+    with pytest.raises(InputError, match="would be deleted at once"):
+        open_run(config, D - 5 * DAY, MODELS)
+
+
 def test_a_model_that_crashes_in_ranking_is_left_out_and_reported(shop):
     _, _, second = shop
     second.model("mnher", 2).write_bytes(b"damaged")
@@ -149,7 +165,10 @@ def test_forget_removes_a_user_from_all_that_is_stored_and_from_a_backfill(shop)
     assert not load_file(second.model("mnher", 2))["user_table"][index].any()
     data = load_panel(second, 2).sources["mnher"].data
     assert index not in {*data.interactions.user, *np.concatenate(data.graphs["user_projection"].nonzero())}
+    assert len(pd.read_parquet(second.cut(2, "user_attributes"))) == 2  # the others of their town
     assert "Removed 0 rows" in nightrec("forget", path).stdout
     assert nightrec("rollback", path).exit_code == 0
     assert nightrec("backfill", path, "--from", D, "--to", D, "--models", "popular").exit_code == 0
     assert holding(output, "erasable") == []
+    unaware = write_shop(folder / "unaware", {"events": LOG}, target="buy", output=str(output))
+    assert "they would be back" in nightrec("run", unaware, "--date", D).output

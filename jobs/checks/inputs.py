@@ -5,7 +5,8 @@ from nightrec.jobs.checks.history import compare_history
 from nightrec.jobs.checks.weekdays import compare_weekdays
 from nightrec.jobs.days import end_of
 from nightrec.jobs.output.ledger import read_ledger
-from nightrec.jobs.run import Result, Run
+from nightrec.jobs.run import Result, Run, run_folder, stored_manifest
+from nightrec.schemas.records import RunKey
 from nightrec.schemas.suites import input_suite
 
 EVENTS = """
@@ -27,17 +28,27 @@ def check(run: Run) -> Result:
         views["live_events"] = live.clean("events")
     if rejected["events"]:
         views["rejected"] = run.rejected("events")
+    published = ledger.before(day)
+    levels = _levels(run, published)
     with database(views) as connection:
         query = EVENTS.format(time=event_time(run))
         measures = measure(connection, query, target=run.target, end=end_of(day, run.config.timezone))
         findings = list(compare_history(connection, run, live)) if live else []
         if "timestamp" in columns["events"]:
-            published = key.date if (key := ledger.before(day)) else None
-            findings += compare_weekdays(connection, day, published, run.config, "rejected" in views)
+            last = published.date if published else None
+            findings += compare_weekdays(connection, day, last, levels, run.config, "rejected" in views)
     measures["rejected_share"] = funnels["events"].rejected_share
     rules = [name for name in funnels if name in ("exclusions", "forget") or "available" in columns[name]]
     measures["rejected_rules"] = sum(rejected[name] for name in rules)
     places = [
         f"the rejected rows of {name} are in {run.rejected(name)}" for name in funnels if rejected[name]
     ]
-    return enforce(run, input_suite(run.config.gate), measures, findings, "; ".join(places))
+    return enforce(run, input_suite(run.config.gate), measures, findings, "; ".join(places)) | {
+        "levels": levels
+    }
+
+
+def _levels(run: Run, published: RunKey | None) -> dict[str, float]:
+    """As that night saw them. Taken from tonight's log, damage that reaches back would excuse itself."""
+    manifest = stored_manifest(run_folder(run.config.output, published)) if published else None
+    return dict(manifest.steps["check"].result["levels"]) if manifest else {}

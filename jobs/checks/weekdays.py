@@ -1,6 +1,6 @@
 """Compare the night's day with the same weekday in the weeks before it.
 
-The comparison is with tonight's own log, so it does not matter which nights ran, or were refused.
+The usual is counted in tonight's own log, so it does not matter which nights ran, or were refused.
 """
 
 from collections import defaultdict
@@ -33,9 +33,14 @@ Daily = Mapping[int, float]
 
 
 def compare_weekdays(
-    database: duckdb.DuckDBPyConnection, day: date, published: date | None, config: Config, rejects: bool
+    database: duckdb.DuckDBPyConnection,
+    day: date,
+    published: date | None,
+    levels: dict[str, float],
+    config: Config,
+    rejects: bool,
 ) -> Iterator[Finding]:
-    """`published` is the newest date before `day` that got through."""
+    """`published` is the newest date before `day` that got through. Its `levels` are brought up to date."""
     starts = [end_of(day - (ago + 1) * DAY, config.timezone) for ago in range(WINDOW)]
     database.execute(
         f"CREATE TABLE days AS SELECT unnest(range({WINDOW})) AS ago, unnest($1) AS start", [starts]
@@ -48,7 +53,9 @@ def compare_weekdays(
     ).fetchall():
         volumes[event][ago] = rows
         totals[ago] += rows
-    weeks = Weeks(day, max(totals), (day - published).days if published else None, config.gate.min_events)
+    weeks = Weeks(
+        day, max(totals), (day - published).days if published else None, levels, config.gate.min_events
+    )
     yield from weeks.silence(totals)
     if rejects:
         database.execute(DATED.format("rejected"))
@@ -70,6 +77,7 @@ class Weeks:
     """How long ago the log begins."""
     published: int | None
     """How long ago the last night got through."""
+    levels: dict[str, float]
     fewest: int
 
     def like(self, ago: int) -> range:
@@ -84,7 +92,11 @@ class Weeks:
         silent = min(totals)
         since = f"since {self.day - silent * DAY}" if silent < WINDOW else f"in the last {WINDOW} days"
         yield Finding("silent_days", silent, f"the input is stale: it has no event {since}")
-        if missed := [ago for ago in range(silent) if self.usual(totals, ago) >= self.fewest]:
+        if missed := [
+            ago
+            for ago in range(min(silent, self.published or silent))
+            if self.usual(totals, ago) >= self.fewest
+        ]:
             day = self.day - missed[-1] * DAY
             words = f"{day} has no event, and a {day:%A} usually has {self.usual(totals, missed[-1]):,}"
             yield Finding(
@@ -94,19 +106,18 @@ class Weeks:
     def volume(self, event: str, counts: Daily) -> Iterator[Finding]:
         usual, found = self.usual(counts), counts.get(0, 0)
         words = f"{self.day} has {found:,} `{event}` events, and a {self.day:%A} usually has {usual:,}"
-        if usual >= self.fewest:
-            yield Finding("surge", found / usual, words)
-        if (expected := usual * self._level(counts)) >= self.fewest:
+        if usual < self.fewest:
+            return
+        yield Finding("surge", found / usual, words)
+        if (expected := usual * self._accepted(f"{event} events", found / usual)) >= self.fewest:
             # With nothing published there are no better lists to keep, and the export may end in mid-day.
             measure = "volume" if self.published or not found else "first_volume"
             yield Finding(measure, found / expected, words)
 
-    def _level(self, counts: Daily) -> float:
-        """How far below the usual the last night that got through already was. That fall is accepted."""
-        for ago in range(self.published, self.published + 7) if self.published else ():
-            if (usual := self.usual(counts, ago)) >= self.fewest:
-                return min(counts.get(ago, 0) / usual, 1)
-        return 1
+    def _accepted(self, subject: str, level: float) -> float:
+        """The share of the usual that the last published night had. Tonight's takes its place."""
+        accepted, self.levels[subject] = self.levels.get(subject, 1), min(level, 1)
+        return accepted
 
     def rejections(self, rejected: Daily, kept: Daily) -> Iterator[Finding]:
         rows = {ago: rejected.get(ago, 0) + kept.get(ago, 0) for ago in range(7 * WEEKS + 1)}
@@ -125,7 +136,9 @@ class Weeks:
     def familiarity(self, kind: str, ids: Daily, familiar: Daily) -> Iterator[Finding]:
         """A quiet day has fewer familiar ids, and a campaign a smaller share. A new format has both."""
         share = median_low([familiar[ago] / ids[ago] for ago in self.like(0) if ago in ids] or [0])
-        if 2 * (expected := min(share * ids[0], self.usual(familiar))) >= self.fewest:
+        if (usual := min(share * ids[0], self.usual(familiar))) < self.fewest / 2:
+            return
+        if (expected := usual * self._accepted(f"{kind} ids", familiar[0] / usual)) >= self.fewest / 2:
             yield Finding(
                 "familiar_ids",
                 familiar[0] / expected,

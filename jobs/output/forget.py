@@ -1,10 +1,10 @@
 """Remove some users' rows from all that is stored. Cut short, it can be run again."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
 from pathlib import Path
-from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,65 +12,73 @@ import pyarrow.parquet as pq
 from safetensors.numpy import load_file, save_file
 
 from nightrec.jobs import storage
-from nightrec.jobs.output.ledger import holding
+from nightrec.jobs.output.ledger import PENDING, commit, holding
 from nightrec.jobs.output.retention import retire
-from nightrec.jobs.run import MANIFEST, Run, run_folders
+from nightrec.jobs.run import MANIFEST, Run, run_folders, stored_manifest
 from nightrec.models.carry import has_rows_of
 from nightrec.schemas.config import Config
-from nightrec.schemas.inputs import USER_COLUMNS
+from nightrec.schemas.inputs import MISFIT, USER_COLUMNS
 from nightrec.schemas.records import RunKey
 
 PUBLISHED = ("latest", "recommendations/date=*")
-BY_ID = dict.fromkeys(("clean", "rejected", "tables"), USER_COLUMNS) | {"attributes/user": ("id",)}
-"""Where in a run's folder users are named, and by which columns."""
-BY_INDEX = {"*": ("user",), "user_*": ("node", "neighbour")}
+BY_ID = {"attributes/user": ("id",)} | dict.fromkeys(("rejected", "tables", "clean"), USER_COLUMNS)
+"""Where in a run's folder users are named, and by which columns. `clean` is last: it shows who is left."""
+BY_INDEX = {
+    "*": ("user",),
+    "user_*": ("node",),
+    "user_projection": ("neighbour",),
+    "user_friends": ("neighbour",),
+}
 """The same in a cut's folder, where they are numbered."""
 
 
-class Erasure(NamedTuple):
-    published_rows: int
-    run_rows: int
-    shaped: list[RunKey]
+@dataclass
+class Erasure:
+    published_rows: int = 0
+    run_rows: int = 0
+    shaped: list[RunKey] = field(default_factory=list)
     """The runs whose models were trained on these users."""
-    deleted: list[RunKey]
+    deleted: list[RunKey] = field(default_factory=list)
+    unread: list[Path] = field(default_factory=list)
 
 
 def forget(config: Config, users: list[str]) -> Erasure:
-    ids, output = pa.array(users, pa.string()), config.output
-    run_rows, shaped, deleted = 0, [], []
+    ids, output, erasure = pa.array(users, pa.string()), config.output, Erasure()
     with holding(config) as ledger:
-        for draft in [path for place in PUBLISHED for path in output.glob(f"{place}/{storage.DRAFTS}")]:
-            storage.remove(draft)
+        commit(output, "deletion", ledger, ledger.model_copy(update={"forgets": True}), {})
         files = [path for place in PUBLISHED for path in output.glob(f"{place}/*.parquet")]
-        published_rows = _drop(files, USER_COLUMNS, ids)
+        erasure.published_rows = _drop(files, USER_COLUMNS, ids, scratch=output / PENDING)
+        storage.remove(output / PENDING)
         for folder in run_folders(output):
-            if not (folder / MANIFEST).exists():
-                storage.remove(folder)
-                continue
-            run = Run.open(folder)
-            key, in_use = run.manifest.key, run.manifest.key in ledger.published
-            if run.manifest.retired:
-                retire(run, keep_manifest=in_use)
-            elif in_use:
-                shaped += [key] if _knows(run, ids) else []
-                run_rows += _scrub(run, ids)
-            elif not run.manifest.finished("ingest") or _knows(run, ids):
-                retire(run, keep_manifest=False)  # or it might yet publish them
-                deleted.append(key)
+            if manifest := stored_manifest(folder):
+                _erase(Run(folder, manifest), manifest.key in ledger.published, ids, erasure)
+            elif (folder / MANIFEST).exists():
+                erasure.unread.append(folder)
             else:
-                run_rows += _drop(_parts(run.folder, "rejected"), USER_COLUMNS, ids)
-    return Erasure(published_rows, run_rows, shaped, deleted)
+                storage.remove(folder)
+    return erasure
+
+
+def _erase(run: Run, published: bool, ids: pa.Array, erasure: Erasure) -> None:
+    if run.manifest.retired:
+        retire(run, keep_manifest=published)
+    elif not published and (not run.manifest.finished("ingest") or _knows(run, ids)):
+        retire(run, keep_manifest=False)  # or it might yet publish them
+        erasure.deleted.append(run.manifest.key)
+    else:
+        if _knows(run, ids):
+            erasure.shaped.append(run.manifest.key)
+            for draft in run.folder.rglob(storage.DRAFTS):
+                storage.remove(draft)
+            erasure.run_rows += sum(_scrub_cut(run, cut, ids) for cut in (1, 2))
+        _drop(_parts(run.folder, "rejected"), ("reason",), pa.array([MISFIT]))
+        erasure.run_rows += sum(
+            _drop(_parts(run.folder, place), names, ids) for place, names in BY_ID.items()
+        )
 
 
 def _knows(run: Run, ids: pa.Array) -> bool:
     return any(_count(path, USER_COLUMNS, ids) for path in _parts(run.folder, "clean"))
-
-
-def _scrub(run: Run, ids: pa.Array) -> int:
-    for draft in run.folder.rglob(storage.DRAFTS):
-        storage.remove(draft)
-    rows = sum(_scrub_cut(run, cut, ids) for cut in (1, 2))
-    return rows + sum(_drop(_parts(run.folder, place), columns, ids) for place, columns in BY_ID.items())
 
 
 def _scrub_cut(run: Run, cut: int, ids: pa.Array) -> int:
@@ -83,7 +91,7 @@ def _scrub_cut(run: Run, cut: int, ids: pa.Array) -> int:
     rows = sum(_drop(_parts(run.cut(cut), place), columns, indices) for place, columns in BY_INDEX.items())
     rows += _drop(_parts(run.holdout, "."), ("user",), indices) if cut == 1 else 0
     storage.remove(run.cut(cut, "walks"))  # only training reads them
-    for path in run.folder.glob(str(run.model("*", cut).relative_to(run.folder))):
+    for path in run.models.glob(f"*/cut{cut}.safetensors"):
         tensors = load_file(path)
         for name in (name for name in tensors if has_rows_of("user", name)):
             tensors[name][indices.to_numpy()] = 0
@@ -109,12 +117,12 @@ def _count(path: Path, columns: Iterable[str], values: pa.Array) -> int:
     return sum(len(table.filter(theirs)) for table in _tables(path, list(columns)))
 
 
-def _drop(files: list[Path], columns: Iterable[str], values: pa.Array) -> int:
+def _drop(files: list[Path], columns: Iterable[str], values: pa.Array, scratch: Path | None = None) -> int:
     rows = 0
     for path in files:
         if found := _count(path, columns, values):
             others = pc.invert(_theirs(path, columns, values))
-            _rewrite(path, (table.filter(others) for table in _tables(path)))
+            _rewrite(path, (table.filter(others) for table in _tables(path)), scratch)
             rows += found
     return rows
 
@@ -124,6 +132,9 @@ def _tables(path: Path, columns: list[str] | None = None) -> Iterator[pa.Table]:
         yield from (pa.table(batch) for batch in file.iter_batches(columns=columns))
 
 
-def _rewrite(path: Path, tables: Iterable[pa.Table]) -> None:
+def _rewrite(path: Path, tables: Iterable[pa.Table], scratch: Path | None = None) -> None:
+    """With `scratch`, no draft lies where readers look."""
     storage.remove(path.with_name(f".{path.name}.crc"))  # Spark would refuse a file that no longer fits it
-    storage.write_table(path, pq.read_schema(path), tables)
+    draft = scratch / path.name if scratch else path
+    storage.write_table(draft, pq.read_schema(path), tables)
+    storage.merge(draft, path)

@@ -16,7 +16,7 @@ from nightrec.jobs.spark.session import session, store
 from nightrec.jobs.spark.values import HAS_A_COMMA
 from nightrec.schemas.config import Config
 from nightrec.schemas.errors import InputError
-from nightrec.schemas.inputs import USER_COLUMNS
+from nightrec.schemas.inputs import MISFIT, USER_COLUMNS
 from nightrec.schemas.records import Funnel
 
 log = logging.getLogger(__name__)
@@ -99,6 +99,8 @@ def _forget(rows: DataFrame, forgotten: DataFrame) -> DataFrame:
     for column in (column for column in USER_COLUMNS if column in rows.columns):
         rows = rows.join(erased, F.col(column) == F.col("erased"), "left")
         rows = _filter(rows, F.col("erased").isNotNull(), "forgotten user").drop("erased")
+        unkept = F.when(F.col("rejected") == MISFIT, "(not kept: it may name a forgotten user)")
+        rows = rows.withColumn("row", unkept.otherwise(F.col("row")))
     return rows
 
 

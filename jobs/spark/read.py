@@ -17,7 +17,7 @@ from nightrec.jobs.spark.cells import attribute_cells
 from nightrec.jobs.spark.files import MALFORMED, open_files, quoted
 from nightrec.schemas.config import Described, Log, Source
 from nightrec.schemas.errors import InputError
-from nightrec.schemas.inputs import INPUTS
+from nightrec.schemas.inputs import INPUTS, MISFIT
 
 NOTES = ("filtered", "rejected", "file", "row")
 """The columns that `read` adds to ours: the two kinds of reason, and where and what the row was."""
@@ -91,7 +91,7 @@ def _refuse_doubt(unused: DataFrame, found: dict[str, str], source: Log, file: P
 def _mapped(raw: DataFrame, columns: dict[str, str], name: str, source: Source) -> DataFrame:
     cells = [quoted(column) for column in raw.columns if column != MALFORMED]
     malformed = F.col(MALFORMED).isNotNull()
-    ours, faults = {}, [F.when(malformed, "the fields do not fit the header")]
+    ours, faults = {}, [F.when(malformed, MISFIT)]
     for our, their in columns.items():
         parse, meaning = values.reader(our)
         kind = raw.schema[their].dataType

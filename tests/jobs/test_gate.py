@@ -58,6 +58,8 @@ def test_an_ordinary_night_passes_without_a_word(checked, log, day):
         (LOG, D + 400 * DAY, "stale: it has no event in the last 70 days"),
         (LOG[~TONIGHT | (LOG.index % 10 == 0)], D, "`view` events, and a Sunday usually has"),
         (LOG[~TONIGHT | (LOG.event != "cart")], D, "has 0 `cart` events"),
+        (LOG[(DAYS < D - 3 * DAY) | (LOG.event != "cart")], D, "has 0 `cart` events"),
+        (LOG[(DAYS < D - 6 * DAY) | (LOG.index % 10 == 0)], D, "events, and a Sunday usually has"),
         (LOG[LOG.event != "cart"], D, "`cart` events that the live run saw are not in this log"),
         (LOG[::10], D, "that the live run saw are not in this log"),
         (LOG[DAYS > D - 5 * DAY], D, "that the live run saw are not in this log"),
@@ -71,7 +73,7 @@ def test_an_ordinary_night_passes_without_a_word(checked, log, day):
         ),
         (pd.concat([LOG, LOG[::2].assign(timestamp=None)]), D, "33% of the log's rows are rejected"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_a_damaged_log_is_refused_in_plain_words(checked, log, day, reason):
     with pytest.raises(Refusal, match=reason):
@@ -88,12 +90,14 @@ def test_thresholds_come_from_the_config(checked):
     assert checked(LOG[~TONIGHT], gate={"max_missed_days": 1})["measures"]["missed_days"] == 1
 
 
-def test_a_refusal_does_not_cause_the_next_and_force_sets_the_new_normal(checked):
-    log = LOG[(LOG.event != "cart") | (DAYS < D - 7 * DAY)]
-    for day in (D - 6 * DAY, D - 5 * DAY):  # the cause is still there
+def test_a_change_is_refused_for_as_long_as_it_lasts_until_force_makes_it_the_new_normal(checked):
+    late = DAYS >= D - 6 * DAY
+    crowd = LOG.user_id.mask(late, "X" + (LOG.index % 2500).astype(str))
+    log = LOG.assign(user_id=crowd)[(LOG.event != "cart") | ~late]
+    for day in (D - 6 * DAY, D - 5 * DAY):
         with pytest.raises(Refusal, match="has 0 `cart` events"):
             checked(log, day)
-    assert checked(log, D - 5 * DAY, "publish", force=True)["forced"]
+    assert len(checked(log, D - 5 * DAY, "publish", force=True)["forced"]) == 2
     assert not checked(log, D - 4 * DAY)["forced"]
 
 
