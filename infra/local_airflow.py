@@ -74,8 +74,10 @@ class Airflow:
 
 
 @contextmanager
-def local_airflow(home: Path, configs: list[Path], port: int = 0, dags: Path = DAGS) -> Iterator[Airflow]:
-    """Runs until the block ends. Port 0 takes any free one."""
+def local_airflow(
+    home: Path, configs: list[Path], port: int = 0, dags: Path = DAGS, tasks_at_once: int = 1
+) -> Iterator[Airflow]:
+    """Runs until the block ends. Port 0 takes any free one. On a real log, one task uses every core."""
     with socket.create_server((HOST, port)) as probe:
         port = probe.getsockname()[1]
     home = home.resolve()
@@ -98,7 +100,7 @@ def local_airflow(home: Path, configs: list[Path], port: int = 0, dags: Path = D
         "AIRFLOW__CORE__DAGS_FOLDER": str(dags),
         "AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION": "false",
         "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
-        "AIRFLOW__CORE__PARALLELISM": "1",  # each step already uses every core
+        "AIRFLOW__CORE__PARALLELISM": str(tasks_at_once),
         "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(passwords),
     }
 

@@ -16,6 +16,7 @@ from airflow.sdk import (
     CronDataIntervalTimetable,
     Param,
     TriggerRule,
+    WeightRule,
     get_current_context,
     task,
 )
@@ -108,6 +109,7 @@ def _night_dag(path: Path, config: Config) -> DAG:
         default_args={
             "retries": config.airflow.retries,
             "retry_delay": timedelta(minutes=config.airflow.retry_minutes),
+            "weight_rule": WeightRule.UPSTREAM,  # or each new date of a backfill overtakes the night
             "max_active_tis_per_dag": 1,  # a backfill ignores max_active_runs, and starts ten Sparks at once
         },
         tags={"nightrec"},

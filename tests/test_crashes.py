@@ -101,11 +101,15 @@ def test_repeating_a_rollback_that_was_killed_withdraws_one_run(tmp_path):
     assert rollback(config).live.run_id == seen(config.output)[0] == runs[1]
 
 
-def running(pid, step):
-    """Whether the command holds this step's lock."""
-    with suppress(psutil.NoSuchProcess):
-        return any(file.path.endswith(f"/.{step}.lock") for file in psutil.Process(pid).open_files())
-    raise AssertionError(f"the command ended before {step}")
+def under_way(process, step, output):
+    """Whether Spark is writing, or a model training, or else the command holds this step's lock."""
+    assert process.poll() is None, f"the command ended before {step}"
+    if written := {"ingest": "clean", "graphs": "cut1", "walks": "cut1/walks"}.get(step):
+        return any(output.glob(f"runs/{shop.D}/*/{written}"))
+    family = psutil.Process(process.pid)
+    if step.startswith("fit_") and len(family.children(recursive=True)) < 2:
+        return False
+    return any(file.path.endswith(f"/.{step}.lock") for file in family.open_files())
 
 
 def test_killed_in_every_step_a_night_leaves_no_process_and_ends_as_if_it_had_not_been(tmp_path):
@@ -116,23 +120,20 @@ def test_killed_in_every_step_a_night_leaves_no_process_and_ends_as_if_it_had_no
     config = load_config(path)
     old = run_night(config, shop.D - DAY, ["popular"]).manifest.run_id
     command = [sys.executable, "-m", "nightrec", "run", path, "--date", str(shop.D), "--models", *models]
-    helpers = set()
+    helpers = 0
     with polling(config.output) as met:
         for step in plan(models, publish=False):
             with subprocess.Popen(command) as process:
-                while not running(process.pid, step.name):
+                while not under_way(process, step.name, config.output):
                     time.sleep(0.005)
-                family = psutil.Process(process.pid)
-                busy = {"ingest": 2, "graphs": 8, "walks": 6, "fit_mnher": 2}.get(step.name, 0)
-                time.sleep(busy)  # so that Spark or training is under way
-                children = family.children(recursive=True)
-                helpers |= {child.name() for child in children}
+                children = psutil.Process(process.pid).children(recursive=True)
                 process.kill()
+            helpers += len(children)
             assert not Run.open(run_folders(config.output)[-1]).manifest.finished("gate")
             assert not survivors(children)
         assert met == {old}
         subprocess.run(command, check=True)
-    assert "java" in helpers
+    assert helpers >= 7  # Spark three times, and twice a trainer with its child
     assert len(run_folders(config.output, shop.D)) == 1
     unharmed = run_night(load_config(path, tmp_path / "unharmed"), shop.D, models)
     assert shop.published(config.output) == shop.published(unharmed.config.output)

@@ -78,7 +78,7 @@ def airflow(folder):
     ]
     (folder / "dags").mkdir()
     (folder / "dags/nights.py").write_text(DAG_FILE)
-    with local_airflow(folder / "home", configs, dags=folder / "dags") as airflow:
+    with local_airflow(folder / "home", configs, dags=folder / "dags", tasks_at_once=2) as airflow:
         yield airflow
 
 

@@ -85,8 +85,9 @@ class Weeks:
         return range(ago + 7, min(ago + 7 * WEEKS, self.oldest, WINDOW - 1) + 1, 7)
 
     def usual(self, counts: Daily, ago: int = 0) -> float:
-        """The lower median, so that neither one sale nor one holiday sets the bar."""
-        return median_low([counts.get(each, 0) for each in self.like(ago)] or [0])
+        """The lower median of the open days, so that no sale or holiday sets it. 0 if half were closed."""
+        past = [counts.get(each, 0) for each in self.like(ago)]
+        return median_low(past or [0]) and median_low(filter(None, past))
 
     def silence(self, totals: Daily) -> Iterator[Finding]:
         silent = min(totals)
@@ -136,9 +137,9 @@ class Weeks:
     def familiarity(self, kind: str, ids: Daily, familiar: Daily) -> Iterator[Finding]:
         """A quiet day has fewer familiar ids, and a campaign a smaller share. A new format has both."""
         share = median_low([familiar[ago] / ids[ago] for ago in self.like(0) if ago in ids] or [0])
-        if (usual := min(share * ids[0], self.usual(familiar))) < self.fewest / 2:
+        if (usual := min(share * ids[0], self.usual(familiar))) < self.fewest / 3:
             return
-        if (expected := usual * self._accepted(f"{kind} ids", familiar[0] / usual)) >= self.fewest / 2:
+        if (expected := usual * self._accepted(f"{kind} ids", familiar[0] / usual)) >= self.fewest / 3:
             yield Finding(
                 "familiar_ids",
                 familiar[0] / expected,

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import duckdb
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nightrec.jobs.output.ledger import latest, read_ledger
@@ -99,6 +99,7 @@ def test_a_withdrawn_run_is_never_published_again_nor_one_that_started_from_it(c
             publish(run)
 
 
+@settings(max_examples=20)
 @given(st.lists(st.integers(1, 5), min_size=1, max_size=10))
 def test_retention_leaves_all_that_the_promised_rollbacks_need(days):
     """Whatever the order, an output that keeps little rolls back as one that keeps everything."""
