@@ -10,6 +10,7 @@ from nightrec.jobs import storage
 from nightrec.jobs.days import DAY, end_of, today
 from nightrec.jobs.run import Result, Run
 from nightrec.jobs.sources import Files
+from nightrec.jobs.spark.files import SEPARATORS
 from nightrec.jobs.spark.matches import match_rates
 from nightrec.jobs.spark.read import NOTES, read, reading
 from nightrec.jobs.spark.session import session, store
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 UNNAMED_EVENT = "interaction"
 OLD_AFTER = 2 * DAY
 MOST_EVENT_TYPES = 50
+BETWEEN_CELLS = rf'(\.0+)?[\s"]*(^|[{SEPARATORS}]|$)[\s"]*'
 
 
 def default_date(config: Config, files: Files) -> date:
@@ -99,9 +101,9 @@ def _forget(rows: DataFrame, forgotten: DataFrame) -> DataFrame:
     for column in (column for column in USER_COLUMNS if column in rows.columns):
         rows = rows.join(erased, F.col(column) == F.col("erased"), "left")
         rows = _filter(rows, F.col("erased").isNotNull(), "forgotten user").drop("erased")
-        unkept = F.when(F.col("rejected") == MISFIT, "(not kept: it may name a forgotten user)")
-        rows = rows.withColumn("row", unkept.otherwise(F.col("row")))
-    return rows
+    every = erased.agg(F.collect_list("erased")).scalar()
+    doubtful = F.when(F.col("rejected") == MISFIT, F.arrays_overlap(every, F.split("row", BETWEEN_CELLS)))
+    return rows.withColumn("row", F.when(doubtful, "(it may name a forgotten user)").otherwise(F.col("row")))
 
 
 def _complete(events: DataFrame, config: Config) -> DataFrame:
