@@ -42,6 +42,7 @@ def write_hubs(folder: Path, n: int, **settings: int) -> Path:
     config = {
         "inputs": {name: f"{name}.parquet" for name in tables},
         "models": {name: {"max_steps": 20, "catch_up_passes": 1, **settings} for name in MODELS},
+        "gate": {"min_lift": -1},  # barely trained, on noise, they lose to `popular`
     }
     (folder / "nightrec.yaml").write_text(yaml.safe_dump(config))
     return folder / "nightrec.yaml"
