@@ -36,7 +36,7 @@ def megabytes(folder: Path) -> str:
 
 
 def damaged(config: Config, day: date, folder: Path) -> Iterator[tuple[str, Config]]:
-    source = config.inputs.events
+    (source,) = config.inputs.sources("events").values()
     rows = pd.read_csv(source.path, dtype=str)
     user, time = (source.columns.get(name) or name for name in ("user_id", "timestamp"))
     tonight = rows[time].str.startswith(str(day))

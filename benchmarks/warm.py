@@ -17,7 +17,6 @@ from nightrec.jobs.datasets import load_dataset
 from nightrec.jobs.days import DAY
 from nightrec.jobs.output.ledger import read_ledger
 from nightrec.jobs.run import Run, fit_step
-from nightrec.jobs.sources import find_files
 from nightrec.jobs.spark.ingest import default_date
 from nightrec.models.metrics import PerUser, accuracy
 from nightrec.models.topk import NO_ITEM
@@ -42,7 +41,7 @@ def training(run: Run) -> float:
 def compare(folder: Path, nights: int) -> list[str]:
     path, results = folder / "nightrec.yaml", RESULTS / "warm" / f"{folder.name}-{nights}"
     config = load_config(path, results / "warm")
-    last = default_date(config, find_files(config))
+    last = default_date(config)
     for day in (last - ago * DAY for ago in range(nights, 0, -1)):
         if day not in read_ledger(config).standing:
             command(path, config.output, "--date", str(day))

@@ -26,7 +26,7 @@ def fit(run: Run, name: str) -> Result:
     if error := run.result("walks")["failed"].get(name):
         raise BoundToFail(f"its walks were not written: {error}")
     earlier, whole = load_for_training(run, 1, name), load_for_training(run, 2, name)
-    if reason := registry.model_type(name).unsuited(whole):
+    if reason := registry.model_type(name).unsuited(whole.has):
         return {"skipped": reason}
     first = registry.create(name, run.config, earlier)
     if cold := start_warm(run, name, first):

@@ -9,11 +9,11 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from nightrec.models.carry import State, carry
-from nightrec.models.data import Dataset, Floats, Indices, Vocabulary
+from nightrec.models.data import Dataset, Floats, Has, Indices, Vocabulary
 from nightrec.models.metrics import Holdout, headline
 from nightrec.models.progress import Progress, silent
 from nightrec.models.topk import Lists
-from nightrec.schemas.config import Section
+from nightrec.schemas.section import Section
 from nightrec.schemas.tables import HEADLINE_K
 from nightrec.schemas.walks import WalkSettings
 
@@ -32,7 +32,7 @@ class Model(nn.Module, ABC, Generic[S]):
         self.settings, self.data, self.seed = settings, data, seed
 
     @classmethod
-    def unsuited(cls, data: Dataset) -> str | None:
+    def unsuited(cls, has: Has) -> str | None:
         """Why this model has nothing to offer on these inputs, if so."""
         return None
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack, vstack
 
-from nightrec.models.data import Dataset, Mask
+from nightrec.models.data import Has
 from nightrec.models.taste import TasteSettings, scaled, unit_rows
 from nightrec.models.tuned import Options
 from nightrec.models.two_hop import TwoHopModel
@@ -26,8 +26,8 @@ class Content(TwoHopModel[ContentSettings]):
     half_lives = (4, 64, 0.25)
 
     @classmethod
-    def unsuited(cls, data: Dataset) -> str | None:
-        return None if "item_attributes" in data.graphs else "no two items share an attribute"
+    def unsuited(cls, has: Has) -> str | None:
+        return None if has("item_attributes") else "no two items share an attribute"
 
     def options(self) -> Options:
         return super().options() | {"popularity": (0.1, 0, 0.3)}
@@ -45,12 +45,12 @@ class NewItems(Content):
     """The same among the new items alone, which would else lose to the known. All of them have a score."""
 
     @classmethod
-    def unsuited(cls, data: Dataset) -> str | None:
-        return None if is_new(data).any() else "no item is new"
+    def unsuited(cls, has: Has) -> str | None:
+        return None if has("new_items") else "no item is new"
 
     @property
     def appeal(self) -> NDArray[Any]:
-        appeal: NDArray[Any] = super().appeal * is_new(self.data)
+        appeal: NDArray[Any] = super().appeal * self.data.new
         return appeal
 
     def hops(self) -> tuple[csr_array, csr_array]:
@@ -59,10 +59,3 @@ class NewItems(Content):
         holders = vstack([holders, csr_array(self.appeal[None])], "csr", np.float32)
         holders.eliminate_zeros()
         return hstack([profiles, everyone], "csr"), holders
-
-
-def is_new(data: Dataset) -> Mask:
-    """The items with no event, or with none before the last horizon."""
-    events = data.interactions
-    old = events.item[events.age > data.horizon_days] if data.timed else events.item
-    return np.isin(np.arange(data.n_items), old, invert=True)

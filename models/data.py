@@ -1,6 +1,6 @@
 """What a model is given: one cut of the history, as dense indices."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -14,6 +14,8 @@ Indices = NDArray[np.int64]
 Floats = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 SIDES = "user", "item"
+Has = Callable[[str], bool]
+"""Whether the inputs have a trait: one that `Dataset.has` names, or an edge in the graph of that name."""
 
 
 class Vocabulary(NamedTuple):
@@ -169,6 +171,27 @@ class Dataset:
         idle = np.full(self.n_users, np.inf, np.float32)
         np.minimum.at(idle, self.interactions.user, self.interactions.age)
         return idle
+
+    @cached_property
+    def new(self) -> Mask:
+        """The items with no event, or with none before the last horizon."""
+        events = self.interactions
+        old = events.item[events.age > self.horizon_days] if self.timed else events.item
+        return np.isin(np.arange(self.n_items), old, invert=True)
+
+    def has(self, trait: str) -> bool:
+        match trait:
+            case "times":
+                return self.timed
+            case "sequences":
+                return self.sequences is not None and bool((np.diff(self.sequences.users) == 0).any())
+            case "knowledge":
+                return len(self.knowledge.head) > 0
+            case "new_items":
+                return bool(self.new.any())
+            case "eligible_history":
+                return self.eligible_history > 0
+        return trait in self.graphs
 
     def matrix(self, weights: NDArray[Any]) -> csr_array:
         """Users × items: the sums of a weight for each interaction."""

@@ -5,7 +5,7 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from nightrec.models.data import Dataset, Floats, Indices, look_up
+from nightrec.models.data import Dataset, Floats, Has, Indices, look_up
 from nightrec.models.metrics import Holdout
 from nightrec.models.progress import Progress, silent
 from nightrec.models.topk import Lists, Scores, top_k
@@ -27,10 +27,8 @@ class History(TunedModel[RecencySettings]):
         self.register_load_state_dict_post_hook(lambda model, _: model.count())
 
     @classmethod
-    def unsuited(cls, data: Dataset) -> str | None:
-        if data.eligible_history:
-            return None
-        return "no user may be offered an item of their own history"
+    def unsuited(cls, has: Has) -> str | None:
+        return None if has("eligible_history") else "no user may be offered an item of their own history"
 
     def fit(self, teachers: Holdout, progress: Progress = silent) -> None:
         """An event type is worth how often it led a teacher to the target event, against the mean."""

@@ -11,7 +11,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize
 
-from nightrec.models.data import SIDES, Dataset, Floats, Indices
+from nightrec.models.data import SIDES, Dataset, Floats, Has, Indices
 from nightrec.models.embedding import EmbeddingModel, EmbeddingSettings
 from nightrec.models.kernels.chance import Aliases
 from nightrec.models.kernels.skipgram import noise, skip_gram
@@ -68,8 +68,9 @@ class Mnher(EmbeddingModel[MnherSettings]):
         return {graph: settings.walks for graph in used if used[graph]}
 
     @classmethod
-    def unsuited(cls, data: Dataset) -> str | None:
-        return None if data.graphs else "no two users or items share an event, a tag or a friendship"
+    def unsuited(cls, has: Has) -> str | None:
+        linked = any(map(has, cls.graphs))
+        return None if linked else "no two users or items share an event, a tag or a friendship"
 
     def encode(self) -> Tensor:
         return self.table

@@ -2,7 +2,7 @@
 
 from scipy.sparse import csr_array
 
-from nightrec.models.data import Dataset
+from nightrec.models.data import Has
 from nightrec.models.taste import TasteSettings, scaled, unit_rows
 from nightrec.models.two_hop import TwoHopModel
 
@@ -23,8 +23,8 @@ class Friends(PeerModel):
     graphs = frozenset({"user_friends"})
 
     @classmethod
-    def unsuited(cls, data: Dataset) -> str | None:
-        return None if "user_friends" in data.graphs else "no user has a friend"
+    def unsuited(cls, has: Has) -> str | None:
+        return None if has("user_friends") else "no user has a friend"
 
     def hops(self) -> tuple[csr_array, csr_array]:
         return self.data.graph("user_friends"), self.votes()
@@ -36,8 +36,8 @@ class Lookalikes(PeerModel):
     graphs = frozenset({"user_attributes"})
 
     @classmethod
-    def unsuited(cls, data: Dataset) -> str | None:
-        return None if "user_attributes" in data.graphs else "no two users share an attribute"
+    def unsuited(cls, has: Has) -> str | None:
+        return None if has("user_attributes") else "no two users share an attribute"
 
     def hops(self) -> tuple[csr_array, csr_array]:
         described = self.data.graph("user_attributes")

@@ -2,11 +2,15 @@
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from nightrec.models.data import Dataset, Floats, Indices
+from nightrec.models.data import Dataset, Floats, Has, Indices
 from nightrec.models.topk import NO_ITEM, Lists, Scores, top_k
 from nightrec.models.tuned import RecencySettings, TunedModel
+
+MOST_WEIGHT = 5
+"""Of one user's votes in all, as a multiple of the median user's number of items."""
 
 
 class Popular(TunedModel[RecencySettings]):
@@ -27,7 +31,16 @@ class Popular(TunedModel[RecencySettings]):
         np.maximum.at(
             votes, pairs.of_interaction, strength * self.data.freshness(self.chosen("half_life_days"))
         )
-        self.item_scores.copy_(torch.from_numpy(np.bincount(pairs.item, votes, self.data.n_items)))
+        self.item_scores.copy_(
+            torch.from_numpy(np.bincount(pairs.item, self.capped(votes), self.data.n_items))
+        )
+
+    def capped(self, votes: NDArray[np.float64]) -> NDArray[np.float64]:
+        """So that a bot, or one huge order, weighs no more than a few usual users."""
+        users = self.data.pairs.user
+        most = MOST_WEIGHT * np.median(np.bincount(users)[np.unique(users)]) if len(users) else 1
+        scaled: NDArray[np.float64] = votes * most / np.maximum(np.bincount(users, votes)[users], most)
+        return scaled
 
     def score(self, users: Indices, items: Indices) -> Floats:
         return self.item_scores.numpy()[items]
@@ -58,5 +71,5 @@ class Trending(Popular):
     other_events = 0.5
 
     @classmethod
-    def unsuited(cls, data: Dataset) -> str | None:
-        return None if data.timed else "the log has no timestamps"
+    def unsuited(cls, has: Has) -> str | None:
+        return None if has("times") else "the log has no timestamps"

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from nightrec.schemas.config import Config, Section, validate
+from nightrec.schemas.config import Config
 from nightrec.schemas.errors import InputError
+from nightrec.schemas.section import Section, validate
 from nightrec.schemas.walks import WalkSettings
 
 if TYPE_CHECKING:

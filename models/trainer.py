@@ -12,7 +12,7 @@ from torch import Tensor
 from nightrec.models.base import Model
 from nightrec.models.metrics import MOST_TEACHERS, Holdout
 from nightrec.models.progress import Progress, silent
-from nightrec.schemas.config import Section
+from nightrec.schemas.section import Section
 from nightrec.schemas.tables import HEADLINE
 
 WARM_RATE = 0.25

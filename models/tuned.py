@@ -11,7 +11,7 @@ from nightrec.models.base import Model
 from nightrec.models.data import Dataset
 from nightrec.models.metrics import MOST_TEACHERS, Holdout
 from nightrec.models.progress import Progress, silent
-from nightrec.schemas.config import Section
+from nightrec.schemas.section import Section
 
 Options = dict[str, Sequence[float]]
 

@@ -1,5 +1,6 @@
 """The `nightrec` command. The heavy imports wait until a command needs them."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -25,6 +26,10 @@ def _day(name: str, meaning: str, default: str | bool = False) -> Any:
 
 
 ConfigFile = Annotated[Path, typer.Argument(help="The YAML config.")]
+Night = Annotated[
+    datetime | None,
+    _day("--date", "Use the events up to the end of this day.", "the day of the newest event before today"),
+]
 Output = Annotated[Path | None, typer.Option(metavar="DIR", help="Use this folder, not the config's output.")]
 Models = Annotated[str | None, typer.Option(metavar="A,B", help="Merge only these models.")]
 Publish = Annotated[bool, typer.Option(help="Without it, the tables stay in the run's folder.")]
@@ -39,8 +44,8 @@ def _names(models: str | None) -> list[str] | None:
 
 
 @contextmanager
-def _reporting() -> Iterator[None]:
-    terminal.show_log()
+def _reporting(level: int = logging.INFO) -> Iterator[None]:
+    terminal.show_log(level)
     try:
         yield
     except (Stop, StepFailed, OSError) as stop:
@@ -49,14 +54,34 @@ def _reporting() -> Iterator[None]:
 
 
 @app.command()
+def init(
+    log: Annotated[Path, typer.Argument(help="A file, a folder, or a glob in quotes.")],
+    config: Annotated[Path, typer.Option(metavar="FILE", help="Where to write.")] = Path("nightrec.yaml"),
+    separator: Annotated[str | None, typer.Option(help="Between cells, if it is not a usual one.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="Such as windows-1252, if it is not UTF-8.")] = None,
+    output: Annotated[Path | None, typer.Option(metavar="DIR", help="Where the tables are to go.")] = None,
+) -> None:
+    """Write a commented config for this log, and mark what the log could not tell."""
+    from nightrec.init import write_config
+
+    with _reporting():
+        typer.echo(write_config(log, config, output, separator=separator, encoding=encoding), nl=False)
+
+
+@app.command()
+def check(config: ConfigFile, date: Night = None, models: Models = None, output: Output = None) -> None:
+    """Say what a run would read and train. Nothing is written."""
+    from nightrec.check import check
+
+    with _reporting(logging.WARNING):
+        for line in check(load_config(config, output), date.date() if date else None, _names(models)):
+            terminal.answers.print(line)
+
+
+@app.command()
 def run(
     config: ConfigFile,
-    date: Annotated[
-        datetime | None,
-        _day(
-            "--date", "Use the events up to the end of this day.", "the day of the newest event before today"
-        ),
-    ] = None,
+    date: Night = None,
     models: Models = None,
     publish: Publish = True,
     force: Force = False,
@@ -117,7 +142,6 @@ def status(config: ConfigFile, output: Output = None) -> None:
 def forget(config: ConfigFile, output: Output = None) -> None:
     """Remove the rows of the users in inputs.forget from all that is stored."""
     from nightrec.jobs.output.forget import forget
-    from nightrec.jobs.sources import find_files
     from nightrec.jobs.spark.ingest import forgotten_ids
     from nightrec.status import erased
 
@@ -127,7 +151,7 @@ def forget(config: ConfigFile, output: Output = None) -> None:
             raise InputError("name a table of user_id as `inputs.forget`, so that new runs forget them too")
         if not settings.output.is_dir():
             raise InputError(f"nothing is stored in {settings.output}")
-        users = forgotten_ids(settings, find_files(settings, only="forget"))
+        users = forgotten_ids(settings)
         for line in erased(settings, len(users), forget(settings, users)):
             terminal.answers.print(line)
 

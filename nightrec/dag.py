@@ -24,6 +24,7 @@ from airflow.sdk.exceptions import AirflowFailException
 
 from nightrec.jobs.days import DAY, day_of
 from nightrec.jobs.run import Run
+from nightrec.jobs.sources import dated
 from nightrec.models import registry
 from nightrec.night import take_step
 from nightrec.opening import open_run
@@ -116,7 +117,7 @@ def _night_dag(path: Path, config: Config) -> DAG:
     ) as dag:
         folder = _opening(path, models)
         if config.airflow.wait_for:
-            _waiting(config) >> folder
+            _waiting(config.airflow.wait_for, config) >> folder
         tasks: dict[str, Any] = {}
         for step in plan(models):
             tasks[step.name] = _taking(step, config)
@@ -140,12 +141,12 @@ def _day(config: Config) -> date:
     return night_of(run.run_type, run.logical_date, run.data_interval_end, run.run_after, config.timezone)
 
 
-def _waiting(config: Config) -> Any:
+def _waiting(path: Path, config: Config) -> Any:
     seconds = config.airflow.wait_hours * 3600
 
     @task.sensor(mode="reschedule", timeout=seconds, poke_interval=max(seconds / LOOKS, 5))
     def wait() -> bool:
-        marker = Path(str(config.airflow.wait_for).replace("{date}", str(_day(config))))
+        marker = dated(path, _day(config))
         log.info(f"Looking for {marker}")
         return get_current_context()["params"]["force"] or marker.exists()
 

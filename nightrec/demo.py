@@ -120,7 +120,7 @@ def _friends(random: np.random.Generator, users: pa.Table, tastes: np.ndarray) -
 
 
 def sample_lists(run: Run, n_users: int = 4, length: int = 3) -> Table:
-    events, items = (pq.read_table(run.manifest.files[name]) for name in ("events", "items"))
+    events, items = (pq.read_table(run.manifest.files[name].root) for name in ("events", "items"))
     titles = dict(zip(items["item_id"].to_pylist(), items["title"].to_pylist(), strict=True))
     bought = events.filter(pc.field("event") == "buy")
     lists = pq.read_table(run.table("recommendations"))

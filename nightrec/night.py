@@ -12,11 +12,13 @@ from uuid import uuid4
 from nightrec.jobs import storage
 from nightrec.jobs.days import days_from
 from nightrec.jobs.run import Result, Run
+from nightrec.jobs.sources import is_snapshot
 from nightrec.models.progress import Progress, silent
 from nightrec.opening import open_run, refuse_future
 from nightrec.plan import Step, plan
 from nightrec.schemas.config import Config
-from nightrec.schemas.errors import InputError, StepFailed, Stop
+from nightrec.schemas.errors import InputError, StepFailed, Stop, UnusableDate
+from nightrec.schemas.inputs import INPUTS
 from nightrec.schemas.records import StepRecord
 
 log = logging.getLogger(__name__)
@@ -70,13 +72,19 @@ def backfill(
     if last < first:
         raise InputError(f"the last date, {last}, is before the first, {first}")
     refuse_future(last, config)
+    sides = config.inputs.sources(*INPUTS.keys() - {"events", "forget"})
+    if undated := sorted(label for label, source in sides.items() if not is_snapshot(source)):
+        log.info(f"With no {{date}} in their paths, these are today's on every date: {', '.join(undated)}")
     days = days_from(first, last)
     stopped: dict[date, Stop | StepFailed] = {}
     for day in reversed(days) if newest_first else days:
-        folder = open_run(config, day, models, cold=True)
+        folder = None
         try:
+            folder = open_run(config, day, models, cold=True)
             _take_steps(folder, publish, force, watch)
         except (Stop, StepFailed) as stop:
+            if not folder and not isinstance(stop, UnusableDate):
+                raise  # no other date could be opened either
             log.warning(f"{day}: {stop}")
             stopped[day] = stop
     return dict(sorted(stopped.items()))

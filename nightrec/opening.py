@@ -10,12 +10,12 @@ from nightrec.jobs.days import today
 from nightrec.jobs.output.ledger import holding, read_ledger
 from nightrec.jobs.output.retention import tidy, too_old
 from nightrec.jobs.run import MANIFEST, Run, new_run_id, run_folder, run_folders
-from nightrec.jobs.sources import Files, find_files
+from nightrec.jobs.sources import find_files
 from nightrec.models import registry
 from nightrec.schemas.config import Config
-from nightrec.schemas.errors import InputError
+from nightrec.schemas.errors import InputError, UnusableDate
 from nightrec.schemas.ledger import Ledger
-from nightrec.schemas.records import Manifest
+from nightrec.schemas.records import Files, Manifest
 
 log = logging.getLogger(__name__)
 
@@ -28,14 +28,7 @@ def open_run(
 ) -> Path:
     """The folder of an earlier run of the same work, or else a new one. What can be refused at once, is."""
     read_ledger(config)
-    names, files = registry.chosen(config, models), find_files(config)
-    for name in config.models:
-        registry.settings_of(name, config)
-    if day is None:
-        from nightrec.jobs.spark.ingest import default_date
-
-        day = default_date(config, files)
-    refuse_future(day, config)
+    names, day, files = scope(config, day, models)
     recipe, graphs = _digest(config.model_dump_json(include=SHAPING), _code()), registry.graphs(names)
     try:
         with holding(config) as ledger:
@@ -69,6 +62,19 @@ def open_run(
     return folder
 
 
+def scope(config: Config, day: date | None, models: list[str] | None) -> tuple[list[str], date, Files]:
+    """The models, the date and the files of a night."""
+    names = registry.chosen(config, models)
+    for name in config.models:
+        registry.settings_of(name, config)
+    if day is None:
+        from nightrec.jobs.spark.ingest import default_date
+
+        day = default_date(config)
+    refuse_future(day, config)
+    return names, day, find_files(config, day)
+
+
 def refuse_future(day: date, config: Config) -> None:
     if day > today(config.timezone):
         raise InputError(f"{day} has not begun, and would hold `latest` until it had passed")
@@ -80,7 +86,7 @@ def _refuse_misfit(config: Config, ledger: Ledger, day: date) -> None:
             f"users were erased from {config.output}, and with no `inputs.forget` they would be back"
         )
     if too_old(day, config, ledger):
-        raise InputError(f"{day} is past retention.published_days, so its tables would be deleted at once")
+        raise UnusableDate(f"{day} is past retention.published_days, so its tables would be deleted at once")
 
 
 def _start(config: Config, ledger: Ledger, day: date, recipe: str) -> Manifest | None:
@@ -123,5 +129,5 @@ def _code() -> list[bytes]:
 
 
 def _stats(files: Files) -> list[object]:
-    stats = {file: file.stat() for paths in files.values() for file in paths}
+    stats = {file: file.stat() for listing in files.values() for file in listing.paths}
     return [(str(file), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file, stat in stats.items()]

@@ -25,10 +25,10 @@ class _Lines(logging.Handler):
         console.print(line, style="yellow" if warning else None)
 
 
-def show_log() -> None:
+def show_log(level: int = logging.INFO) -> None:
     logger = logging.getLogger("nightrec")
     logger.handlers = [_Lines()]
-    logger.setLevel(logging.INFO)
+    logger.setLevel(level)
 
 
 def logged(step: str) -> Progress:

@@ -1,90 +1,21 @@
 """The config file's types. A model's own settings are declared beside the model."""
 
+from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Any
 from zoneinfo import available_timezones
 
 import yaml
 from croniter import croniter
 from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
     Field,
     StrictBool,
-    ValidationError,
-    ValidationInfo,
     field_validator,
-    model_validator,
 )
 
 from nightrec.schemas.errors import InputError
-from nightrec.schemas.inputs import INPUTS
-
-
-class Section(BaseModel):
-    """A part of the config: fixed once read, and with no unknown keys."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
-
-
-def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    return Path(info.context["folder"], path) if info.context else path
-
-
-Location = Annotated[Path, AfterValidator(_beside_config)]
-EventName = Annotated[str, AfterValidator(lambda name: name.strip().lower())]
-
-
-class Source(Section):
-    """Where an input is, and how its columns map to ours."""
-
-    path: Location
-    columns: dict[str, str | None] = {}
-    where: str | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _short_form(cls, value: Any) -> Any:
-        return {"path": value} if isinstance(value, str) else value
-
-
-class Log(Source):
-    event: EventName | None = None
-
-
-class Described(Source):
-    attributes: list[str] | None = None
-    """The columns to use as attributes. Left out, all the others."""
-
-
-class Inputs(Section):
-    events: Log
-    items: Described | None = None
-    users: Described | None = None
-    social: Source | None = None
-    triples: Source | None = None
-    links: Literal["same_ids"] | Source | None = Field(None, union_mode="left_to_right")
-    exclusions: Source | None = None
-    forget: Source | None = None
-
-    @property
-    def sources(self) -> dict[str, Source]:
-        return {name: source for name, source in self if isinstance(source, Source)}
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.triples and not self.links:
-            raise ValueError("`triples` needs `links`: a table of item_id and entity, or `links: same_ids`")
-        for name, source in self.sources.items():
-            known = INPUTS[name].columns
-            if unknown := sorted(source.columns.keys() - known):
-                raise ValueError(f"{name}.columns has `{unknown[0]}`; its keys can be {', '.join(known)}")
-            if needed := [
-                column for column in INPUTS[name].required if not source.columns.get(column, column)
-            ]:
-                raise ValueError(f"{name}.columns cannot do without `{needed[0]}`")
-        return self
+from nightrec.schemas.section import Location, Section, validate
+from nightrec.schemas.sources import AS_TYPED, EventName, Inputs
 
 
 class Spark(Section):
@@ -171,36 +102,25 @@ class Config(Section):
         return schedule
 
 
-S = TypeVar("S", bound=Section)
-
-
-def validate(section: type[S], values: Any, label: str, folder: Path | None = None) -> S:
-    """Check `values`, and name each bad key as the user wrote it."""
-    try:
-        return section.model_validate(values, context={"folder": folder} if folder else None)
-    except ValidationError as error:
-        plain = {"extra_forbidden": "unknown key", "missing": "this key is required"}
-        faults = [
-            f"{'.'.join(map(str, fault['loc']))}: "
-            + plain.get(fault["type"], fault["msg"].removeprefix("Value error, "))
-            for fault in error.errors()
-        ]
-        raise InputError(f"{label}: {'; '.join(faults)}") from None
-
-
-def _default_name(path: Path) -> str:
+def default_name(path: Path) -> str:
     """A config with no `name` takes its folder's."""
     folder = path.resolve().parent.name
     return "".join(c if c.isalnum() or c in "._-" else "_" for c in folder) or "nightrec"
 
 
 class _Loader(yaml.SafeLoader):
-    """PyYAML lets a second `exclusions:` replace the first without a word."""
+    """PyYAML lets a second `exclusions:` replace the first without a word, and reads 010 as 8."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         keys = [key.value for key, _ in node.value]
         if repeated := [key for key in keys if keys.count(key) > 1]:
             raise ValueError(f"`{repeated[0]}` is given twice")
+        for key, value in node.value:
+            if key.value in AS_TYPED and isinstance(value, yaml.CollectionNode):
+                for entry in value.value if isinstance(value, yaml.SequenceNode) else chain(*value.value):
+                    entry.tag = self.DEFAULT_SCALAR_TAG
+            elif key.value in ("target", "event") and value.tag.endswith((":int", ":bool")):
+                value.tag = self.DEFAULT_SCALAR_TAG
         return super().construct_mapping(node, deep)
 
 
@@ -211,5 +131,5 @@ def load_config(path: Path, output: Path | None = None) -> Config:
         raise InputError(f"cannot read the config {path}: {error}") from None
     if not isinstance(values, dict):
         raise InputError(f"{path} must hold keys and values, `inputs` at the least")
-    values = {"name": _default_name(path), **values, **({"output": output.resolve()} if output else {})}
+    values = {"name": default_name(path), **values, **({"output": output.resolve()} if output else {})}
     return validate(Config, values, str(path), path.parent.resolve())

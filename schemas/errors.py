@@ -1,6 +1,6 @@
 """The ways a night stops. Each has an exit code and a message meant for its user."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 
@@ -14,6 +14,18 @@ class InputError(Stop):
     """The config or an input cannot be used."""
 
     exit_code = 2
+
+
+class UnusableDate(InputError):
+    """This date cannot be run, though others may."""
+
+
+class Ambiguous(InputError):
+    """A source can be read in several ways. Each of `choices`, as its `key`, would settle it."""
+
+    def __init__(self, message: str, key: str = "", choices: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.key, self.choices = key, choices
 
 
 class Refusal(Stop):

@@ -1,4 +1,4 @@
-"""The columns that each input must have, and may have."""
+"""The columns that each input must have and may have, and the limits on its size."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ class Input(NamedTuple):
 
 
 INPUTS = {
-    "events": Input(("user_id", "item_id"), ("event", "timestamp", "value"), may_be_empty=("value",)),
+    "events": Input(("user_id", "item_id"), ("event", "timestamp", "value", "title"), ("value", "title")),
     "items": Input(("item_id",), ("title", "available"), may_be_empty=("title", "available")),
     "users": Input(("user_id",)),
     "social": Input(("user_id", "friend_id")),
@@ -24,6 +24,14 @@ INPUTS = {
     "exclusions": Input(("user_id", "item_id"), may_be_empty=("user_id",)),
     "forget": Input(("user_id",)),
 }
+MOST_FILES = 100_000
+MOST_COLUMNS = 2_000
+MOST_ROWS = 2_000_000_000
+"""Walks hold their nodes in 32 bits."""
+LONGEST_CELL = 1_000_000
+LONGEST_ID = 4_096
+MOST_EVENT_TYPES = 100
+
 USER_COLUMNS = ("user_id", "friend_id")
 MISFIT = "the fields do not fit the header"
 """A reason to reject a row. Any of its cells may be the user's id."""

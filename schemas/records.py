@@ -13,6 +13,18 @@ Day = date
 """For a record that has a field named `date`."""
 
 
+class Listing(BaseModel):
+    """The files that a source's path covers."""
+
+    root: Path
+    """The path itself or, for a glob, the folder that it starts from."""
+    paths: list[Path]
+
+
+Files = dict[str, Listing]
+"""By the source's label."""
+
+
 class Funnel(BaseModel):
     """What became of an input's rows. Filtered and rejected rows are counted by reason."""
 
@@ -31,7 +43,7 @@ class Funnel(BaseModel):
     @property
     def rejected_share(self) -> float:
         """Filtered rows are left out of it: later events must not sway an earlier night."""
-        return sum(self.rejected.values()) / (self.rows - sum(self.filtered.values()))
+        return sum(self.rejected.values()) / max(self.rows - sum(self.filtered.values()), 1)
 
     def __str__(self) -> str:
         fates = [
@@ -76,7 +88,7 @@ class Manifest(BaseModel):
     models: list[str]
     """The sources that may be served."""
     graphs: list[str]
-    files: dict[str, list[Path]]
+    files: Files
     recipe: str
     """A digest of the code, and of the settings that shape a model."""
     fingerprint: str

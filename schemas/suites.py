@@ -75,7 +75,12 @@ def input_suite(gate: Gate) -> ExpectationSuite:
 
 def tables_suite(gate: Gate) -> ExpectationSuite:
     expectations = [
-        *_expect("rows", "there is something to recommend", least=1, most=None),
+        *_expect(
+            "rows",
+            "some user has an item left to be offered (see `repeats`, `exclusions` and `available`)",
+            least=1,
+            most=None,
+        ),
         *_expect("incomplete_rows", "every row has its ids, a source and a finite score"),
         *_expect("wrong_length_lists", "every known user has top_k rows, or every item eligible for them"),
         *_expect("misranked_lists", "ranks run 1, 2, 3..."),

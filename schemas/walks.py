@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from nightrec.schemas.config import Section
+from nightrec.schemas.section import Section
 
 Centrality = Literal["pagerank", "eigenvector", "betweenness", "none"]
 

@@ -37,9 +37,7 @@ def check(run: Run) -> Result:
         if "timestamp" in columns["events"]:
             last = published.date if published else None
             findings += compare_weekdays(connection, day, last, levels, run.config, "rejected" in views)
-    measures["rejected_share"] = funnels["events"].rejected_share
-    rules = [name for name in funnels if name in ("exclusions", "forget") or "available" in columns[name]]
-    measures["rejected_rules"] = sum(rejected[name] for name in rules)
+    measures |= {name: run.result("ingest")[name] for name in ("rejected_share", "rejected_rules")}
     places = [
         f"the rejected rows of {name} are in {run.rejected(name)}" for name in funnels if rejected[name]
     ]

@@ -11,7 +11,8 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from nightrec.jobs.spark import values
+from nightrec.jobs.spark.reading import numbers, times, values
+from nightrec.jobs.spark.reading.cells import cell
 
 BINS = 10
 NUMERIC_SHARE = 0.9
@@ -20,16 +21,12 @@ TEXT_SHARE = 0.5
 """A column is free text where more than this share of its cells are distinct, and as many are phrases."""
 PHRASE = r"\s|\p{IsHan}"
 WORD = r"\p{IsHan}|[\p{L}\p{M}\p{N}&&[^\p{IsHan}]]+"
-ORNAMENT = r"^\p{Sc}\s*|\s*\p{Sc}$|(?<=\d)[ '’](?=\d{3}(?!\d))"
-"""A currency sign, or a gap between thousands."""
-DECIMAL_COMMA = r"^-?(\d+,(\d{1,2}|\d{4,})|\d{1,3}(\.\d{3})+,\d+)$"
-THOUSANDS_COMMA = r"^-?\d{1,3}(,\d{3})+(\.\d+)?$"
 
 
 def attributes(table: DataFrame, side: str) -> DataFrame:
     """(id, attribute_id, name, kind, weight) for what two or more ids have. Weights are TF-IDF."""
     cells = table.select(F.col(f"{side}_id").alias("id"), F.inline("attributes"))
-    cells = cells.mapInArrow(_one_spelling, cells.schema).distinct()
+    cells = _respelt(cells.mapInArrow(_one_spelling, cells.schema).distinct()).distinct()
     tokens = _tokens(cells).select("id", "name", F.inline("tokens"))
     attribute = F.concat(F.lit(f"{side}."), "name", "value").alias("attribute_id")
     holders = F.count("*").over(Window.partitionBy("attribute_id"))
@@ -42,6 +39,16 @@ def attributes(table: DataFrame, side: str) -> DataFrame:
         .filter(F.col("holders") > 1)
         .select("id", "attribute_id", "name", "kind", weight)
     )
+
+
+def with_titles(items: DataFrame | None, events: DataFrame) -> DataFrame:
+    """An item that has no title of its own takes the one that most of its events give it."""
+    title = F.array(cell("title", F.mode("title", deterministic=True), F.lit(False))).alias("attributes")
+    logged = events.dropna(subset="title").groupBy("item_id").agg(title)
+    if not items:
+        return logged
+    named = items.filter(F.exists("attributes", lambda each: each["name"] == "title"))
+    return items.select(logged.columns).union(logged.join(named, "item_id", "left_anti"))
 
 
 def _one_spelling(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -77,16 +84,28 @@ def _tokens(cells: DataFrame) -> DataFrame:
     )
 
 
+def _respelt(cells: DataFrame) -> DataFrame:
+    """Numbers and dates are written one way. Each column is read in the way that fits most of its cells."""
+    value, column = F.col("value"), Window.partitionBy("name")
+    digits = F.when(~F.col("listed") & (F.length(value) <= 40) & value.rlike(r"\d"), value)
+    written = F.when(times.iso(F.upper(value)).isNull(), digits)
+    ways = {mark: numbers.respelt(digits, mark) for mark in numbers.MARKS}
+    ways |= {order: times.written(written, order).cast("string") for order in ("day_first", "month_first")}
+    cells = cells.withColumns(ways)
+    best = [
+        F.when(F.count(second).over(column) > F.count(first).over(column), F.col(second)).otherwise(
+            F.col(first)
+        )
+        for first, second in (("point", "comma"), ("day_first", "month_first"))
+    ]
+    spelt = F.regexp_replace(F.coalesce(*best, value), values.WHOLE, "$1")
+    return cells.select("id", "name", spelt.alias("value"), "listed")
+
+
 def _number(value: Column) -> Column:
     """A time counts as a number of days."""
-    days = F.unix_seconds(values.timestamp(F.upper(value), T.StringType())) / 86_400
-    bare = F.regexp_replace(value, ORNAMENT, "")
-    plain = (
-        F.when(bare.rlike(DECIMAL_COMMA), F.translate(bare, ",.", "."))
-        .when(bare.rlike(THOUSANDS_COMMA), F.translate(bare, ",", ""))
-        .otherwise(bare)
-    )
-    return F.coalesce(values.number(plain, T.StringType()), days)
+    days = F.unix_seconds(times.iso(F.upper(value))) / 86_400
+    return F.coalesce(numbers.number(value, T.StringType(), ["point"]), days)
 
 
 def _token(kind: str, mark: str, value: Column) -> Column:

@@ -15,6 +15,8 @@ SHARE_HELD = 0.2
 """Of each user's target items, in a log with no times."""
 TICK = 600 * 10**6
 """A shortened holdout starts on a multiple of ten minutes."""
+PLACEHOLDERS = 86_400 * 10**6
+"""1 January 1970, or any day before it, stands for a time that nobody knew."""
 PAIR = ["user_id", "item_id"]
 
 
@@ -32,7 +34,7 @@ class Split(NamedTuple):
 
 
 def split(events: DataFrame, target: str, config: Config) -> Split:
-    wanted = (F.col("event") == target) & (F.col("value") > 0)
+    wanted = is_wanted(target)
     if "timestamp" in events.columns:
         return _by_time(events, wanted, config)
     holdout = _seeded_share(events.filter(wanted), config.seed)
@@ -42,6 +44,10 @@ def split(events: DataFrame, target: str, config: Config) -> Split:
     return Split({1: Cut(earlier, None), 2: Cut(events, None)}, holdout, summary)
 
 
+def is_wanted(target: str) -> Column:
+    return (F.col("event") == target) & (F.col("value") > 0)
+
+
 def is_teacher() -> Column:
     """No seed goes in, so a judge is a judge on every night."""
     return F.pmod(F.xxhash64(F.lit("teachers"), "user_id"), F.lit(2)) == 0
@@ -49,8 +55,9 @@ def is_teacher() -> Column:
 
 def _by_time(events: DataFrame, wanted: Column, config: Config) -> Split:
     time = F.unix_micros("timestamp")
+    dated = wanted & (time > PLACEHOLDERS)
     newest, newest_wanted, total = events.agg(
-        F.max(F.to_date("timestamp")), F.max(F.when(wanted, F.to_date("timestamp"))), F.count_if(wanted)
+        F.max(F.to_date("timestamp")), F.max(F.when(wanted, F.to_date("timestamp"))), F.count_if(dated)
     ).collect()[0]
     # Counted back from the last target event, so that a closed shop still has teachers.
     start = end_of(newest_wanted - config.horizon_days * DAY, config.timezone)

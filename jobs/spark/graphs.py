@@ -9,8 +9,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from nightrec.jobs.run import Result, Run
-from nightrec.jobs.spark.attributes import attributes
-from nightrec.jobs.spark.cuts import PAIR, is_teacher, split
+from nightrec.jobs.spark.attributes import attributes, with_titles
+from nightrec.jobs.spark.cuts import is_teacher, split
+from nightrec.jobs.spark.eligibility import blocked
 from nightrec.jobs.spark.histories import interactions, sequences
 from nightrec.jobs.spark.homogeneous import befriend, project
 from nightrec.jobs.spark.indexing import IndexedCut, index
@@ -68,17 +69,22 @@ def build_graphs(run: Run) -> Result:
     spark = session(run.config, run.manifest.files)
     tables = {name: load(spark, run.clean(name)) for name in run.result("ingest")["columns"]}
     wanted = {name: GRAPHS[name] for name in run.manifest.graphs}
-    for side in SIDES:
-        name = f"{side}_attributes"
-        if f"{side}s" in tables and any(name in graph.sources for graph in wanted.values()):
-            tables[name] = store(attributes(tables[f"{side}s"], side), run.attributes(side))
-    given = {*tables, *tables["events"].columns}
+    needed = {source for graph in wanted.values() for source in graph.sources}
+    titled = "item_attributes" in needed and "title" in tables["events"].columns
+    for side in SIDES[:1] if titled else SIDES:
+        if f"{side}s" in tables and f"{side}_attributes" in needed:
+            tables[f"{side}_attributes"] = store(attributes(tables[f"{side}s"], side), run.attributes(side))
+    given = {*tables, *tables["events"].columns, *["item_attributes"] * titled}
     built = {name: graph for name, graph in wanted.items() if graph.sources & given}
     cuts, holdout, summary = split(tables["events"], run.target, run.config)
     log.info(f"holdout: {summary}")
     for number, whole in cuts.items():
+        if titled:  # for each cut, as the holdout's events name items too
+            found = attributes(with_titles(tables.get("items"), whole.events), "item")
+            tables["item_attributes"] = store(found, run.cut(number, "described"))
         cut = index(run, number, whole, tables)
-        store(_blocked(run, cut), run.cut(number, "blocked"))
+        barred = cut.indexed(blocked(cut.tables, run.target, run.config), "user", "item")
+        store(barred.select("user", "item"), run.cut(number, "blocked"))
         cut.tables["interactions"] = store(interactions(cut), run.cut(number, "interactions"))
         for name, graph in built.items():
             store(graph.build(cut), run.cut(number, name))
@@ -88,12 +94,3 @@ def build_graphs(run: Run) -> Result:
     return {"holdout": summary, "cut1_end": cuts[1].end, "graphs": list(built)} | (
         {"knowledge": coverage(cut)} if "knowledge" in built else {}
     )
-
-
-def _blocked(run: Run, cut: IndexedCut) -> DataFrame:
-    """A target event of no value teaches nothing, but it has still been done."""
-    done = (F.col("event") == run.target) & F.lit(not run.config.repeats)
-    pairs = cut.tables["events"].filter(done).select(PAIR)
-    if "exclusions" in cut.tables:
-        pairs = pairs.union(cut.tables["exclusions"].select(PAIR))
-    return cut.indexed(pairs.distinct(), "user", "item").select("user", "item")

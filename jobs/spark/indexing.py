@@ -9,10 +9,11 @@ from pyspark.sql import functions as F
 from nightrec.jobs import storage
 from nightrec.jobs.run import VOCABULARY_FILES, Run
 from nightrec.jobs.spark.cuts import Cut
+from nightrec.jobs.spark.eligibility import catalogue
 from nightrec.jobs.spark.matches import ids
 from nightrec.jobs.spark.session import store
 from nightrec.schemas.config import Config
-from nightrec.schemas.inputs import ATTRIBUTE_PLACES, ITEM_PLACES, USER_PLACES
+from nightrec.schemas.inputs import ATTRIBUTE_PLACES, USER_PLACES
 
 
 @dataclass(frozen=True)
@@ -45,24 +46,8 @@ def index(run: Run, number: int, cut: Cut, tables: dict[str, DataFrame]) -> Inde
     indexed = IndexedCut(run.config, run.cut(number), tables, cut.end)
     # Users go in the tables' order. Items are shuffled, so that ties owe nothing to how ids were given out.
     indexed.number("user", ids(tables, USER_PLACES).distinct())
-    indexed.number("item", _catalogue(tables), F.xxhash64(F.lit(run.config.seed), "id"))
+    indexed.number("item", catalogue(tables), F.xxhash64(F.lit(run.config.seed), "id"))
     indexed.number("event", ids(tables, [("events", "event")]).distinct())
     if any(table in tables for table, _ in ATTRIBUTE_PLACES):
         indexed.number("attribute", ids(tables, ATTRIBUTE_PLACES).distinct())
     return indexed
-
-
-def _catalogue(tables: dict[str, DataFrame]) -> DataFrame:
-    """Every item, and whether anyone may be offered it."""
-    items = ids(tables, ITEM_PLACES).withColumns({"listed": F.lit(True), "available": F.lit(True)})
-    withdrawn = []
-    if "items" in tables and "available" in tables["items"].columns:
-        withdrawn.append(tables["items"].filter(~F.col("available")))
-    if "exclusions" in tables:
-        withdrawn.append(tables["exclusions"].filter(F.col("user_id").isNull()))
-    for frame in withdrawn:
-        items = items.union(frame.select("item_id", F.lit(False), F.lit(False)))
-    verdicts = items.groupBy("id").agg(
-        F.bool_or("listed").alias("listed"), F.bool_and("available").alias("available")
-    )
-    return verdicts.filter("listed").select("id", "available")

@@ -40,6 +40,11 @@ def knowledge(cut: IndexedCut) -> DataFrame:
     )
 
 
+def relates_items(cut: IndexedCut) -> bool:
+    """Whether `knowledge` would have an edge."""
+    return not _without_dead_ends(_both_ways(_stated(cut))).filter(_is_item("head")).isEmpty()
+
+
 def coverage(cut: IndexedCut) -> dict[str, int]:
     """How many items there are, how many are linked to an entity of `triples`, and how many have an edge."""
     linked = 0

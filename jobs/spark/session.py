@@ -12,9 +12,9 @@ from typing import Any
 from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import DataFrame, SparkSession
 
-from nightrec.jobs.sources import Files
 from nightrec.schemas.config import Config
 from nightrec.schemas.errors import InputError
+from nightrec.schemas.records import Files
 
 # No job passes pandas frames to Spark.
 warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
@@ -29,7 +29,7 @@ ALWAYS = {
     "spark.sql.ansi.enabled": "true",
     "spark.sql.legacy.parquet.nanosAsLong": "true",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
-    "spark.sql.sources.partitionColumnTypeInference.enabled": "false",
+    "spark.sql.legacy.javaCharsets": "true",  # or Windows' and Asian encodings are refused
     "spark.sql.csv.parser.columnPruning.enabled": "false",  # or a row's faults depend on the columns read
     "spark.python.sql.dataFrameDebugging.enabled": "false",
 }
@@ -55,7 +55,7 @@ def session(config: Config, files: Files) -> SparkSession:
             "Spark needs Java 17 or later: install it, such as with `apt install openjdk-17-jre-headless`"
         )
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    size = sum(file.stat().st_size for paths in files.values() for file in paths if file.exists())
+    size = sum(file.stat().st_size for each in files.values() for file in each.paths if file.exists())
     settings: dict[str, Any] = {
         **ALWAYS,
         **(LOCAL if config.spark.master.startswith("local") else {}),

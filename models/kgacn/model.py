@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from nightrec.models.data import UNRELATED, Dataset, Indices, blocks
+from nightrec.models.data import UNRELATED, Dataset, Has, Indices, blocks
 from nightrec.models.embedding import EmbeddingModel, EmbeddingSettings
 from nightrec.models.kgacn.neighbours import Neighbours
 from nightrec.models.kgacn.paths import PathFinder, Paths
@@ -63,8 +63,8 @@ class Kgacn(EmbeddingModel[KgacnSettings]):
         self.register_load_state_dict_post_hook(lambda model, _: setattr(model, "_served", None))
 
     @classmethod
-    def unsuited(cls, data: Dataset) -> str | None:
-        return None if len(data.knowledge.head) else UNRELATED
+    def unsuited(cls, has: Has) -> str | None:
+        return None if has("knowledge") else UNRELATED
 
     def rate_share(self, parameter: str) -> float:
         return {"weight": WEIGHT_RATE, "bias": WEIGHT_RATE, "relation_table": RELATION_RATE}.get(parameter, 1)

@@ -8,7 +8,7 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 
-from nightrec.models.data import SIDES, Dataset, Floats, Indices, blocks
+from nightrec.models.data import SIDES, Dataset, Floats, Has, Indices, blocks
 from nightrec.models.dot_product import ReorderingModel
 from nightrec.models.embedding import EmbeddingModel
 from nightrec.models.propagation import Adjacency
@@ -45,8 +45,9 @@ class SageCnn(EmbeddingModel[SageCnnSettings], ReorderingModel[SageCnnSettings])
         return {f"{side}_projection": SHORT_WALKS for side in SIDES}
 
     @classmethod
-    def unsuited(cls, data: Dataset) -> str | None:
-        return None if data.graphs else "no two users or items share an event or an attribute"
+    def unsuited(cls, has: Has) -> str | None:
+        linked = any(map(has, cls.graphs))
+        return None if linked else "no two users or items share an event or an attribute"
 
     def rate_share(self, parameter: str) -> float:
         return {"encoders": WEIGHT_RATE, "head": HEAD_RATE}.get(parameter.partition(".")[0], 1)

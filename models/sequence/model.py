@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Self, TypeVar
 
-import numpy as np
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn.functional import embedding
 
-from nightrec.models.data import Dataset, Indices
+from nightrec.models.data import Dataset, Has, Indices
 from nightrec.models.dot_product import DotProductModel, DotProductSettings
 from nightrec.models.losses import sampled_softmax
 from nightrec.models.sequence.baskets import Baskets, Rows
@@ -85,10 +84,10 @@ class SequenceModel(DotProductModel[S]):
         return self.item_table
 
     @classmethod
-    def unsuited(cls, data: Dataset) -> str | None:
-        if data.sequences is None:
+    def unsuited(cls, has: Has) -> str | None:
+        if not has("times"):
             return "the log has no timestamps"
-        return None if (np.diff(data.sequences.users) == 0).any() else "no user has events at two times"
+        return None if has("sequences") else "no user has events at two times"
 
     def rate_share(self, parameter: str) -> float:
         return 1 if parameter.endswith("item_table") else WEIGHT_RATE

@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from nightrec.models.data import UNRELATED, Dataset, Indices
+from nightrec.models.data import UNRELATED, Has, Indices
 from nightrec.models.dot_product import ReorderingModel
 from nightrec.models.metrics import Holdout
 from nightrec.models.progress import Progress, silent
@@ -54,8 +54,8 @@ class SrKga(SequenceModel[SrKgaSettings], ReorderingModel[SrKgaSettings]):
         nn.init.zeros_(self.fed.weight)
 
     @classmethod
-    def unsuited(cls, data: Dataset) -> str | None:
-        return super().unsuited(data) or (None if len(data.knowledge.head) else UNRELATED)
+    def unsuited(cls, has: Has) -> str | None:
+        return super().unsuited(has) or (None if has("knowledge") else UNRELATED)
 
     def rate_share(self, parameter: str) -> float:
         if parameter.startswith("described"):

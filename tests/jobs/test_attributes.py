@@ -90,7 +90,7 @@ def test_numbers_and_lists_as_people_write_them(tmp_path):
     }
     unused = {
         "vector": [[0.5, 1.0]] * 40,
-        "box": [{"width": 1}] * 40,
+        "boxes": [[{"width": 1}]] * 40,
         "url": [f"https://x.test/{n}" for n in N],
     }
     genres = [f"Sci-Fi|g{n // 2}" for n in N]

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 from nightrec.jobs.days import DAY, today
+from nightrec.jobs.spark.reading.rows import AN_ID
 from nightrec.opening import open_run
 from nightrec.schemas.config import load_config
 from nightrec.schemas.errors import InputError
@@ -35,7 +36,7 @@ gone,,2024-03-02,1,1,forgotten and broken
 ,,,,,
 ,7,2024-03-02,1,1,no user
 a,7,now,1,1,no time
-a,7,2024-03-02,NaN,1,no number
+a,7,2024-03-02,six,1,no number
 a,7,2024-03-02,1,free,no price
 a,7,2024-03-02,1,1,one field,too many
 """
@@ -53,7 +54,7 @@ a,7,2024-03-02,1,1,one field,too many
     stored = dict(rows(run.rejected("events"), "reason", "row"))
     clues = {
         "no user_id": "no user",
-        "timestamp is not a time such as 2024-06-16 08:26:00": "no time",
+        "timestamp is not a time such as 2024-06-16 08:26:00 (`time_format` reads others)": "no time",
         "value is not a number": "no number",
         "Price is not a number": "no price",
         "the fields do not fit the header": "too many",
@@ -79,7 +80,7 @@ def test_ids_stored_as_numbers_stay_exact(tmp_path):
         ("1000000000000000", "9007199254740993"),
         ("17850", "9007199254740992"),
     ]
-    assert run.funnels["events"].rejected == {"user_id is not an exact id in UTF-8": 1, "no user_id": 1}
+    assert run.funnels["events"].rejected == {f"user_id is not {AN_ID}": 1, "no user_id": 1}
 
 
 def test_each_file_of_a_folder_is_read_by_its_own_header(tmp_path):
@@ -115,7 +116,7 @@ def test_joined_files_lose_no_row(tmp_path, ends):
     lines = ["user_id,item_id", 'a,"x"', "", "user_id,item_id", "b,y", "c,z"]
     run = ingest(tmp_path, "".join(line + end for line, end in zip(lines, ends, strict=True)))
     assert rows(run.clean("events"), "user_id", "item_id") == [("a", "x"), ("b", "y"), ("c", "z")]
-    assert run.funnels["events"].filtered["repeated header"] == 1
+    assert run.funnels["events"].filtered["title or repeated header"] == 1
     assert not run.funnels["events"].rejected
 
 
@@ -190,16 +191,26 @@ def test_side_tables_show_their_match_rates(tmp_path, caplog):
         ("user_id,item_id,event\na,x,buy\na,x,view\n", {}, {}, "name the one to predict"),
         ("user_id,item_id,event\na,x,buy\n", {}, {"target": "order"}, "not among the log's events"),
         (("user_id,item_id,event\na,x,buy\n", {"event": "view"}), {}, {}, "has an event column"),
-        ("user_id,item_id,timestamp\na,x,01/02/2024\n", {}, {}, "1 rejected .timestamp is not a time"),
+        (
+            "user_id,item_id,timestamp\na,x,01/02/2024\n",
+            {},
+            {},
+            "`time_format: day_first` or `time_format: month_first`",
+        ),
         ((LOG, {"where": "price > 0"}), {}, {}, "`price` cannot be resolved"),
         ((LOG, {"where": "user_id >"}), {}, {}, "Syntax error"),
         ((LOG, {"columns": {"timestamp": "when"}}), {}, {}, "no column `when`"),
-        ("user_id,item_id,User_ID\na,x,b\n", {}, {}, "user_id"),
-        ("user_id,item_id,event\n" + "".join(f"a,x,{n}\n" for n in range(51)), {}, {}, "over 50 event types"),
+        ("user_id,item_id,User_ID\na,x,b\n", {}, {}, "two columns named `User_ID`"),
+        (
+            "user_id,item_id,event\n" + "".join(f"a,x,{n}\n" for n in range(101)),
+            {},
+            {},
+            "over 100 event types",
+        ),
         ('user_id,item_id,note\na,x,"open\nb,y,\nc,z,\n', {}, {}, "quote in .*events.csv.gz is left open"),
         ('user_id,note,item_id\na,,x\nb,"open,y\nc,,z\n', {}, {}, "is left open"),
         (LOG, {"forget": 'user_id\n"a\nb\n'}, {}, "is left open"),
-        ("user_id;item_id;value\na;x;1\nb;x;2,5\n", {}, {}, "value is a number with a comma"),
+        ("user_id;item_id;value\na;x;1\nb;x;2,500\n", {}, {}, "`decimal: point` or `decimal: comma`"),
         ("user_id,item_id,Event Type\na,x,view\n", {}, {"target": "buy"}, "columns: {event: Event Type}"),
         ("user_id,item_id,created_at\na,x,2025-01-01\n", {}, {}, "columns: {timestamp: created_at}"),
         (("user_id,item_id,m,n\na,x,10,9\n", {"where": "m > n"}), {}, {}, "compare m and n as text"),

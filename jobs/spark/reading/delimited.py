@@ -1,0 +1,64 @@
+"""Open delimited text, mark its titles and headers, and stop where its rows cannot be told apart."""
+
+import re
+from functools import reduce
+from operator import and_, or_
+
+from pyspark.sql import Column, DataFrame, DataFrameReader
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from nightrec.jobs.spark.reading.layouts import PADDING, Delimited, Row, plain
+from nightrec.jobs.spark.reading.values import HEADING, MALFORMED, quoted
+from nightrec.schemas.inputs import LONGEST_CELL
+from nightrec.schemas.sources import Source
+
+OPEN_QUOTE = (
+    "a quote in %s is left open, and takes in the rows after it. If no cell is quoted, write `quote: ''`"
+)
+OTHER_HEADER = (
+    "%s has a second header, with the columns in another order. Keep its parts as files of a folder"
+)
+
+
+def open_delimited(
+    reader: DataFrameReader, paths: list[str], layout: Delimited, titles: list[Row], source: Source
+) -> DataFrame:
+    frame = reader.csv(
+        paths,
+        T.StructType([T.StructField(name, T.StringType()) for name in (*layout.names, MALFORMED)]),
+        header=not source.names,  # Spark drops the first row, be it a title. Then the header counts for it.
+        sep=layout.separator,
+        lineSep=layout.line_end,
+        quote=source.quote,
+        escape=layout.escape,
+        encoding=source.encoding,
+        multiLine=True,
+        ignoreLeadingWhiteSpace=True,
+        ignoreTrailingWhiteSpace=True,
+        maxCharsPerColumn=LONGEST_CELL,
+        columnNameOfCorruptRecord=MALFORMED,
+    )
+    named = {name: plain(name) for name in layout.names if not re.fullmatch(r"_c\d+|.* \(\d+\)", name)}
+    cells = {name: F.lower(F.translate(quoted(name), PADDING, "")) for name in list(named)[:20]}
+    heading = reduce(and_, (cell == named[name] for name, cell in cells.items()), F.lit(bool(cells)))
+    shuffled = reduce(and_, (cell.isin(*named.values()) for cell in cells.values()), F.lit(len(cells) > 1))
+    frame = _stop_at(frame, _swallowed_rows(layout), OPEN_QUOTE)
+    frame = _stop_at(frame, shuffled & ~heading, OTHER_HEADER)
+    if titles:
+        lines = {"\x1f".join(filter(None, row[: len(layout.names)])) for row in titles}
+        heading |= F.concat_ws("\x1f", *(F.trim(quoted(name)) for name in layout.names)).isin(*lines)
+    return frame.withColumn(HEADING, heading)
+
+
+def _stop_at(frame: DataFrame, sign: Column, fault: str) -> DataFrame:
+    sound = ~F.coalesce(sign, F.lit(False))
+    return frame.filter(F.assert_true(sound, F.format_string(fault, F.input_file_name())).isNull())
+
+
+def _swallowed_rows(layout: Delimited) -> Column:
+    """Whether a row runs over several lines, and either does not fit or has a line shaped like a row."""
+    mark, end = re.escape(layout.separator), layout.line_end
+    row = f"{end}[^{mark}{end}]*({mark}[^{mark}{end}]*){{{len(layout.names) - 1}}}({end}|$)"
+    cells = (quoted(name).contains(end) & quoted(name).rlike(row) for name in layout.names)
+    return reduce(or_, cells, quoted(MALFORMED).rlike(rf"\S\s*{end}\s*\S"))

@@ -1,0 +1,1 @@
+"""Propose a config from the log itself."""
