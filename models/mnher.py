@@ -69,7 +69,7 @@ class Mnher(EmbeddingModel[MnherSettings]):
 
     @classmethod
     def unsuited(cls, has: Has) -> str | None:
-        linked = any(map(has, cls.graphs))
+        linked = any(map(has, ["item_projection", *cls.graphs]))  # the likeliest first
         return None if linked else "no two users or items share an event, a tag or a friendship"
 
     def encode(self) -> Tensor:

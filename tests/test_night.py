@@ -21,7 +21,7 @@ from nightrec.models.trainer import Diverged
 from nightrec.night import run_night, take_step
 from nightrec.plan import plan
 from nightrec.schemas.config import load_config
-from nightrec.schemas.errors import StepFailed
+from nightrec.schemas.errors import Refusal, StepFailed
 from nightrec.schemas.tables import TABLES
 from tests.shop import QUICK, D, published, random_log, rows, run_until, write_shop
 
@@ -75,6 +75,7 @@ def test_every_known_user_gets_a_full_eligible_list(run):
         assert len(items) == len(set(items)) == min(TOP_K, len(eligible))
     assert len(found["glutton"]) == 7
     assert "i3" in found["browser"]
+    assert set(pd.read_parquet(run.table("popular")).item_id) <= offered
 
 
 def test_the_tables_have_their_schemas_and_the_teachers_favourite_is_served(run):
@@ -220,6 +221,13 @@ def test_a_tiny_log_with_no_holdout_still_publishes(tmp_path, caplog, monkeypatc
     assert "no user has events at two times" in run.result("fit_sasrec")["skipped"]
     assert all(step.status == "done" for step in run.manifest.steps.values())
     assert "no teachers" in caplog.text
+
+
+def test_one_user_with_fewer_items_than_a_list_gets_them_all_or_is_told_why_not(tmp_path):
+    log = "user_id,item_id,event,timestamp\na,a,buy,2024-03-01\na,y,view,2024-03-31\n"
+    assert lists(night(tmp_path / "one", log, only=["ease"])) == {"a": ["y"]}
+    with pytest.raises(Refusal, match="an item left to be offered .see `repeats`"):
+        night(tmp_path / "none", log.replace("view", "buy"), only=["popular"])
 
 
 @pytest.mark.parametrize("name", ["mnher", "sr_kga"])

@@ -41,6 +41,20 @@ def attributes(table: DataFrame, side: str) -> DataFrame:
     )
 
 
+def any_shared(table: DataFrame, side: str) -> bool:
+    """Whether `attributes` has a row. An equal cell, or an equal word of a title, shows it far sooner."""
+    value = F.col("value")
+    cells = table.select(F.col(f"{side}_id").alias("id"), F.inline("attributes")).filter(value.rlike(WORD))
+    parts = F.when(F.col("name") == "title", _words(value)).otherwise(F.array(value))
+    holders = (
+        cells.select("id", "name", F.explode(parts)).groupBy("name", "col").agg(F.min("id") != F.max("id"))
+    )
+    return not (
+        holders.toDF("name", "part", "shared").filter("shared").isEmpty()
+        and attributes(table, side).isEmpty()
+    )
+
+
 def with_titles(items: DataFrame | None, events: DataFrame) -> DataFrame:
     """An item that has no title of its own takes the one that most of its events give it."""
     title = F.array(cell("title", F.mode("title", deterministic=True), F.lit(False))).alias("attributes")
@@ -72,7 +86,7 @@ def _tokens(cells: DataFrame) -> DataFrame:
     place = F.percent_rank().over(Window.partitionBy("name", number.isNull()).orderBy(number))
     tag = _token("tag", "=", value)
     band = _token("bin", "#", F.least(F.floor(place * BINS), F.lit(BINS - 1)).cast("string"))
-    words = F.transform(F.regexp_extract_all(value, F.lit(WORD), 0), lambda word: _token("word", "~", word))
+    words = F.transform(_words(value), lambda word: _token("word", "~", word))
     binned = F.col("numeric") & number.isNotNull()
     return cells.join(F.broadcast(columns), "name", "inner").withColumn(
         "tokens",
@@ -106,6 +120,10 @@ def _number(value: Column) -> Column:
     """A time counts as a number of days."""
     days = F.unix_seconds(times.iso(F.upper(value))) / 86_400
     return F.coalesce(numbers.number(value, T.StringType(), ["point"]), days)
+
+
+def _words(value: Column) -> Column:
+    return F.regexp_extract_all(value, F.lit(WORD), 0)
 
 
 def _token(kind: str, mark: str, value: Column) -> Column:

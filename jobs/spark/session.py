@@ -31,6 +31,8 @@ ALWAYS = {
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
     "spark.sql.legacy.javaCharsets": "true",  # or Windows' and Asian encodings are refused
     "spark.sql.csv.parser.columnPruning.enabled": "false",  # or a row's faults depend on the columns read
+    "spark.sql.icu.caseMappings.enabled": "false",  # its tables take seconds to load
+    "spark.sql.codegen.hugeMethodLimit": "8000",  # Java never compiles a longer method
     "spark.python.sql.dataFrameDebugging.enabled": "false",
 }
 LOCAL = {"spark.driver.bindAddress": "127.0.0.1", "spark.driver.host": "127.0.0.1"}
@@ -44,7 +46,7 @@ def _sized(size: int) -> dict[str, str]:
     return {
         "spark.sql.shuffle.partitions": "2" if small else "200",
         "spark.sql.adaptive.enabled": str(not small),
-        "spark.driver.defaultJavaOptions": f"{java} -Dlog4j2.configurationFile={log4j}",
+        "spark.driver.defaultJavaOptions": f"{java} -Duser.language=en -Dlog4j2.configurationFile={log4j}",
     }
 
 

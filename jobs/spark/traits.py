@@ -6,7 +6,7 @@ from pathlib import Path
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from nightrec.jobs.spark.attributes import attributes, with_titles
+from nightrec.jobs.spark.attributes import any_shared, attributes, with_titles
 from nightrec.jobs.spark.cuts import PAIR
 from nightrec.jobs.spark.eligibility import blocked, catalogue
 from nightrec.jobs.spark.histories import MICROSECONDS_A_DAY
@@ -43,15 +43,15 @@ class Traits:
 
     @cached_property
     def user_attributes(self) -> bool:
-        return "users" in self.tables and _any(attributes(self.tables["users"], "user"))
+        return "users" in self.tables and any_shared(self.tables["users"], "user")
 
     @cached_property
     def item_attributes(self) -> bool:
-        return _any(self._described)
+        return self._items is not None and any_shared(self._items, "item")
 
     @cached_property
     def item_tags(self) -> bool:
-        return _any(self._described and self._described.filter(F.col("kind") == "tag"))
+        return self._items is not None and _any(attributes(self._items, "item").filter("kind = 'tag'"))
 
     @cached_property
     def knowledge(self) -> bool:
@@ -76,15 +76,14 @@ class Traits:
         return _any(own.join(offered, F.col("id") == F.col("item_id"), "left_semi"))
 
     @cached_property
-    def _described(self) -> DataFrame | None:
+    def _items(self) -> DataFrame | None:
         items, events = self.tables.get("items"), self.tables["events"]
-        items = with_titles(items, events) if "title" in events.columns else items
-        return items and attributes(items, "item").localCheckpoint()
+        return with_titles(items, events) if "title" in events.columns else items
 
     def _varies(self, column: str, within: str) -> bool:
         varies = (F.min(column) != F.max(column)).alias("varies")
         return _any(self.edges.groupBy(within).agg(varies).filter("varies"))
 
 
-def _any(rows: DataFrame | None) -> bool:
-    return rows is not None and not rows.isEmpty()
+def _any(rows: DataFrame) -> bool:
+    return not rows.isEmpty()

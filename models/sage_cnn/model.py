@@ -46,7 +46,7 @@ class SageCnn(EmbeddingModel[SageCnnSettings], ReorderingModel[SageCnnSettings])
 
     @classmethod
     def unsuited(cls, has: Has) -> str | None:
-        linked = any(map(has, cls.graphs))
+        linked = any(map(has, ["item_projection", *cls.graphs]))  # the likeliest first
         return None if linked else "no two users or items share an event or an attribute"
 
     def rate_share(self, parameter: str) -> float:

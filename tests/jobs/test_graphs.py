@@ -76,6 +76,28 @@ def test_the_holdout_is_shortened_to_thirty_percent(tmp_path):
     assert not set(teachers.users) & set(judges.users)
 
 
+def test_a_row_from_1970_or_2099_moves_no_holdout(tmp_path):
+    log = random_log(n=40, first="2024-03-22", days=10).assign(event="buy")
+    strays = log[:8].assign(timestamp=pd.to_datetime(["1970-01-01"] * 7 + ["2099-01-01"], utc=True))
+    clean, strayed = graphs(tmp_path / "a", log), graphs(tmp_path / "b", pd.concat([log, strays]))
+    assert clean.result("graphs") == strayed.result("graphs")
+
+
+def test_titles_come_from_each_cuts_own_events_where_items_has_none(tmp_path):
+    log = "user_id,item_id,timestamp,title\n" + "".join(
+        f"u{n},{item},2024-03-{day},{title}\n"
+        for n, (item, day, title) in enumerate(
+            [("x", 10, "Red cup"), ("x", 11, "Red cup"), ("x", 12, "damaged"), ("y", 10, "damaged")]
+            + [("z", 31, "Blue cup")]
+        )
+    )
+    config = write_shop(tmp_path, {"events": log, "items": "item_id,title\ny,red pot\n"})
+    run = run_until("graphs", config, models=["content"])
+    first, second = (rows(run.cut(cut, "described"), "id", "attribute_id") for cut in (1, 2))
+    assert first == [("x", "item.title~red"), ("y", "item.title~red")]
+    assert second == sorted([*first, ("x", "item.title~cup"), ("z", "item.title~cup")])
+
+
 def test_with_no_times_a_share_is_held_and_its_views_stay(tmp_path):
     log = random_log(n_users=300).drop(columns="timestamp")
     run = graphs(tmp_path, log)

@@ -17,6 +17,17 @@ def test_popular_counts_users_and_lets_other_events_order_the_rest():
     assert first_list("popular", [*one_fan, (2, 1, BUY, 1), (3, 1, BUY, 1), (4, 3, VIEW, 1)]) == [1, 0, 3, 2]
 
 
+def test_bots_and_a_huge_order_do_not_decide_what_is_popular():
+    """Six bots have each of 200 items. Two people have item 0, and eighteen have one item of their own."""
+    bots = [(user, item, BUY, 1) for user in range(6) for item in range(100, 300)]
+    people = [(6, 0, BUY, 1), (7, 0, BUY, 1)] + [(user, user, BUY, 1) for user in range(8, 26)]
+    data = dataset(bots + people, 30, 300)
+    model = create("popular", data)
+    model.fit(holdout((), data))
+    assert model.overall(1).tolist() == [0]
+    assert model.overall(19).max() < 100
+
+
 def test_the_teachers_choose_between_the_classic_and_the_trend():
     rows = [(user, 0, BUY, 20) for user in range(1, 11)] + [(user, 1, BUY, 1) for user in range(11, 14)]
     assert [first_list("popular", rows, [(20, item)])[0] for item in (0, 1)] == [0, 1]

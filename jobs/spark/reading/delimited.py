@@ -41,14 +41,19 @@ def open_delimited(
     )
     named = {name: plain(name) for name in layout.names if not re.fullmatch(r"_c\d+|.* \(\d+\)", name)}
     cells = {name: F.lower(F.translate(quoted(name), PADDING, "")) for name in list(named)[:20]}
-    heading = reduce(and_, (cell == named[name] for name, cell in cells.items()), F.lit(bool(cells)))
-    shuffled = reduce(and_, (cell.isin(*named.values()) for cell in cells.values()), F.lit(len(cells) > 1))
+    heading = _all([cell == named[name] for name, cell in cells.items()])
+    shuffled = _all([cell.isin(*named.values()) for cell in cells.values()]) & F.lit(len(cells) > 1)
     frame = _stop_at(frame, _swallowed_rows(layout), OPEN_QUOTE)
-    frame = _stop_at(frame, shuffled & ~heading, OTHER_HEADER)
+    frame = _stop_at(frame, F.when(shuffled, ~heading), OTHER_HEADER)
     if titles:
         lines = {"\x1f".join(filter(None, row[: len(layout.names)])) for row in titles}
         heading |= F.concat_ws("\x1f", *(F.trim(quoted(name)) for name in layout.names)).isin(*lines)
     return frame.withColumn(HEADING, heading)
+
+
+def _all(tests: list[Column]) -> Column:
+    """Under a plain `and`, Spark works out every test's cell before it tries the first."""
+    return F.when(tests[0], reduce(and_, tests)).otherwise(False) if tests else F.lit(False)
 
 
 def _stop_at(frame: DataFrame, sign: Column, fault: str) -> DataFrame:
