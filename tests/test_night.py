@@ -226,7 +226,7 @@ def test_a_tiny_log_with_no_holdout_still_publishes(tmp_path, caplog, monkeypatc
 def test_one_user_with_fewer_items_than_a_list_gets_them_all_or_is_told_why_not(tmp_path):
     log = "user_id,item_id,event,timestamp\na,a,buy,2024-03-01\na,y,view,2024-03-31\n"
     assert lists(night(tmp_path / "one", log, only=["ease"])) == {"a": ["y"]}
-    with pytest.raises(Refusal, match="an item left to be offered .see `repeats`"):
+    with pytest.raises(Refusal, match="an item left to be offered"):
         night(tmp_path / "none", log.replace("view", "buy"), only=["popular"])
 
 

@@ -84,13 +84,13 @@ def test_a_row_from_1970_or_2099_moves_no_holdout(tmp_path):
 
 
 def test_titles_come_from_each_cuts_own_events_where_items_has_none(tmp_path):
-    log = "user_id,item_id,timestamp,title\n" + "".join(
-        f"u{n},{item},2024-03-{day},{title}\n"
-        for n, (item, day, title) in enumerate(
-            [("x", 10, "Red cup"), ("x", 11, "Red cup"), ("x", 12, "damaged"), ("y", 10, "damaged")]
-            + [("z", 31, "Blue cup")]
-        )
-    )
+    log = """user_id,item_id,timestamp,title
+a,x,2024-03-10,Red cup
+b,x,2024-03-11,Red cup
+c,x,2024-03-12,damaged
+d,y,2024-03-10,damaged
+e,z,2024-03-31,Blue cup
+"""
     config = write_shop(tmp_path, {"events": log, "items": "item_id,title\ny,red pot\n"})
     run = run_until("graphs", config, models=["content"])
     first, second = (rows(run.cut(cut, "described"), "id", "attribute_id") for cut in (1, 2))

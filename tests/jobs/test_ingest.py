@@ -155,7 +155,7 @@ def test_the_default_date_is_the_newest_before_today(tmp_path, caplog):
 
 def test_side_tables_show_their_match_rates(tmp_path, caplog):
     side = {
-        "items": "item_id\nx\nz\nz\n",
+        "items": "item_id\nx\nz\nz\nTotal\n",
         "users": "user_id\na\nc\nd\ne\n",
         "social": "user_id,friend_id\na,b\nb,gone\n",
         "links": "item_id,entity\nz,Z\n",

@@ -91,12 +91,12 @@ def test_ids_stay_as_they_came(tmp_path):
     files = {
         "a.csv": "user_id,item_id\n" + "".join(f"{each},{each}\n" for each in ids),
         "b.jsonl": "".join(json.dumps({"user_id": each, "item_id": each}) + "\n" for each in ids),
-        "c.jsonl": '{"user_id": 9007199254740993, "item_id": 17850.0}',
+        "c.jsonl": '{"user_id": 9007199254740993, "item_id": 17850.0}\n{"user_id": NaN, "item_id": 1}',
         "d.csv": "user_id,item_id\n9.0072E+15,x\n",
     }
     found = by_file(read_rows(config_of(tmp_path, files)), "user_id", "item_id")
     assert found["a.csv"] == found["b.jsonl"] == [(each, each) for each in ids.values()]
-    assert found["c.jsonl"] == [(str(2**53 + 1), "17850")]
+    assert found["c.jsonl"] == [(str(2**53 + 1), "17850"), "no user_id"]
     assert "rounded" in found["d.csv"][0]
 
 

@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 STRICT = {"ignoreCorruptFiles": "false", "ignoreMissingFiles": "false"}
 """Whatever the cluster's defaults are."""
+JSON_NAN = r'(?<=[^\\]":\s{0,9})NaN(?=\s*[,}])'
+"""How Python writes a missing number. Spark would make an id of it."""
 NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -117,11 +119,12 @@ def _parquet(reader: DataFrameReader, paths: list[str], schema: pa.Schema) -> Da
 def _json_lines(spark: SparkSession, paths: list[str]) -> DataFrame:
     """Spark's reader keeps only the first record of a line, so it just finds the keys."""
     line, record = F.col("value"), F.col("record")
+    bare = F.regexp_replace(line, r"^\ufeff|,\s*$", "")
     with _case_sensitive(spark):
         keys = spark.read.options(**STRICT, primitivesAsString="true", columnNameOfCorruptRecord=MALFORMED)
         schema = keys.json(paths).drop(MALFORMED).schema
         records = F.from_json(
-            F.concat(F.lit("["), F.regexp_replace(line, r"^\ufeff|,\s*$", ""), F.lit("]")),
+            F.concat(F.lit("["), F.regexp_replace(bare, JSON_NAN, "null"), F.lit("]")),
             T.ArrayType(schema),
         )
         lines = spark.read.options(**STRICT).text(paths).filter(line.rlike(r"\S"))

@@ -1,6 +1,8 @@
 """Turn a part's rows into ours, and say of each why it cannot be kept, if so."""
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import and_
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -10,6 +12,7 @@ from nightrec.jobs.spark.reading import numbers, times, values
 from nightrec.jobs.spark.reading.cells import attribute_cells
 from nightrec.jobs.spark.reading.doubts import Spellings
 from nightrec.jobs.spark.reading.files import Part
+from nightrec.jobs.spark.reading.layouts import Delimited
 from nightrec.jobs.spark.reading.values import HEADING, MALFORMED, OURS, quoted
 from nightrec.schemas.inputs import LONGEST_ID, MISFIT, Input
 from nightrec.schemas.sources import Described, Log, Source
@@ -22,6 +25,7 @@ MEANINGS = {
     "value": "a number",
     "available": "true or false",
 }
+TOTALS = r"^(Grand |GRAND )?(Totals?|TOTALS?):?$"
 AN_ID = f"an exact id (it is rounded, in another `encoding`, or over {LONGEST_ID} bytes)"
 
 
@@ -59,7 +63,9 @@ class Mapping:
             *map(values.text, cells), values.text(F.regexp_replace(quoted(MALFORMED), r"[\W_]", ""))
         )
         notes = {
-            "filtered": F.when(empty.isNull(), "empty row").when(quoted(HEADING), "title or repeated header"),
+            "filtered": F.when(empty.isNull(), "empty row")
+            .when(quoted(HEADING), "title or repeated header")
+            .when(self._totals(), "totals"),
             "rejected": F.coalesce(
                 F.when(malformed, MISFIT), *(self._fault(our, kinds) for our in self.columns)
             ),
@@ -69,6 +75,13 @@ class Mapping:
         if self.source.where:
             frame = self._judged(frame, self.source.where, marks, bool(spellings["time_format"]))
         return frame.select(*(quoted(OURS + name).alias(name) for name in (*ours, *NOTES)))
+
+    def _totals(self) -> Column:
+        """A spreadsheet's last row, which would else be an item to offer or a user to serve."""
+        if not (isinstance(self.source, Described) and isinstance(self.part.head.layout, Delimited)):
+            return F.lit(False)
+        key, *others = (quoted(OURS + our) for our in self.columns)
+        return reduce(and_, (other.isNull() for other in others), key.rlike(TOTALS))
 
     def _parsed(self, our: str, kind: T.DataType, marks: list[str], spellings: Spellings) -> Column:
         column = quoted(self.columns[our])

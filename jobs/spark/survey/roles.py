@@ -76,6 +76,12 @@ class Sample(NamedTuple):
     """Whether they read as times, which many ids do as well."""
 
     @property
+    def day_count(self) -> str | None:
+        """The `time_format` of numbers that are too small to be seconds."""
+        whole = self.numeric and re.fullmatch(r"(\d{1,5})(\.\d+)?", self.cells.most_common(1)[0][0])
+        return ("excel" if int(whole[1]) > times.EXCEL_EPOCH else "days") if whole else None
+
+    @property
     def codes(self) -> bool:
         """Few, and the first the commonest, as in a funnel. Ratings lean the other way."""
         if not self.numeric:

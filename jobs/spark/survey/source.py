@@ -38,6 +38,8 @@ def survey(given: dict[str, str]) -> Survey:
     columns = roles(samples, named="names" not in options)
     if any(DUMPED_NULL in column.cells for column in samples.values()):
         options["nulls"] = Proposal([DUMPED_NULL], "how a database writes an empty cell")
+    if "timestamp" in columns and (unit := samples[columns["timestamp"].value].day_count):
+        options["time_format"] = Proposal(unit, "the times are small numbers, taken for days", sure=False)
     mapped = {ours: theirs.value for ours, theirs in columns.items()}
     found = _settled(options, mapped, files)
     rows = found.rows.select(
