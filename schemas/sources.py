@@ -26,6 +26,7 @@ class Source(Section):
     """The columns of a file with no header."""
     separator: Mark | None = None
     quote: str = Field('"', max_length=1)
+    escape: str | None = Field(None, min_length=1, max_length=1)
     encoding: str | None = None
     decimal: Literal["point", "comma"] | None = None
     nulls: list[str] = []
@@ -38,7 +39,7 @@ class Source(Section):
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, encoding: str | None) -> str | None:
-        """As both Python and Java spell it."""
+        """In a spelling that Java mostly shares."""
         try:
             return encoding and re.sub(r"-sig$|-(?=[lb]e$)", "", codecs.lookup(encoding).name)
         except LookupError:

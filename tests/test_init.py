@@ -84,6 +84,29 @@ def test_init_leaves_an_ambiguous_date_for_a_person_to_settle(tmp_path, monkeypa
     assert "The night of 2024-02-01" in nightrec("check", file).stdout
 
 
+@pytest.mark.parametrize(
+    ("text", "columns", "doubts"),
+    [
+        (
+            "u1\tHelp\t2009-05-04\nu2\tSong\t2009-05-05\nu3\tTime\t2009-05-06\n",
+            {"timestamp": "column_3"},
+            {"names"},
+        ),
+        (
+            "user,asin,title,weight,hour_time\na,x,Great,1,2019061608\nb,x,Awful,1,2019061609\n",
+            {"title": None, "timestamp": "hour_time"},
+            {"title", "value", "# time_format"},
+        ),
+        ("user,item,day,month,year\na,x,3,4,2019\n", {"timestamp": None}, {"timestamp"}),
+    ],
+    ids=["a cell that is a known name", "misleading names", "a date in three columns"],
+)
+def test_init_marks_what_only_seems_clear(tmp_path, monkeypatch, text, columns, doubts):
+    config, marked = init(tmp_path, text, monkeypatch)
+    assert columns.items() <= config["inputs"]["events"]["columns"].items()
+    assert doubts <= marked
+
+
 SHOPS = {
     "full": {
         "events": random_log(n=300),

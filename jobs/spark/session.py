@@ -21,6 +21,8 @@ warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
 logging.getLogger("py4j").setLevel(logging.WARNING)  # or Airflow shows its chatter in every task's log
 
 TINY_INPUT_BYTES, SMALL_INPUT_BYTES = 2 * 2**20, 32 * 2**20
+QUICK_JAVA = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=240m"
+"""The first flag would shrink the code cache to what a long backfill fills."""
 
 ALWAYS = {
     "spark.ui.enabled": "false",
@@ -41,7 +43,7 @@ LOCAL = {"spark.driver.bindAddress": "127.0.0.1", "spark.driver.host": "127.0.0.
 def _sized(size: int) -> dict[str, str]:
     """On a small input, planning and compiling cost more than they save."""
     small = size < SMALL_INPUT_BYTES
-    java = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC" if size < TINY_INPUT_BYTES else ""
+    java = QUICK_JAVA if size < TINY_INPUT_BYTES else ""
     log4j = Path(__file__).with_name("log4j2.properties").resolve().as_uri()
     return {
         "spark.sql.shuffle.partitions": "2" if small else "200",

@@ -1,8 +1,10 @@
 """A file as people save it gives the rows of the clean one, or a message that names the cause."""
 
+import bz2
 import gzip
 import json
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
+from uuid import UUID
 
 import pandas as pd
 import pyarrow as pa
@@ -117,6 +119,7 @@ def test_times_in_every_usual_form(tmp_path):
     meant |= dict.fromkeys(["20190616", "2019-06-16"], datetime(2019, 6, 15, 23, tzinfo=UTC))
     meant |= dict.fromkeys(["now", "2019", "10:30", "2019-02-30", "17"])
     meant |= {
+        "2019-01-02 03": datetime(2019, 1, 2, 3, tzinfo=UTC),
         "1/2/2019 12:00 AM": datetime(2019, 1, 2, tzinfo=UTC),
         "2019-03-31 01:30:00": datetime(2019, 3, 31, 1, 30, tzinfo=UTC),  # the hour that was skipped
         "10/27/2019 1:30": datetime(2019, 10, 27, 0, 30, tzinfo=UTC),  # the first of two
@@ -169,12 +172,55 @@ def test_a_date_in_the_path_picks_a_snapshot(tmp_path):
         read_rows(config)
 
 
+@pytest.mark.parametrize("where", ["Time >= '2019-06-01 12:00'", "time > 1559390000"])
+def test_where_sees_a_time_as_a_time_unless_it_is_given_a_number(tmp_path, where):
+    times = pd.DataFrame({"user_id": ["early", "late"], "item_id": "x", "time": [1559350800, 1561939200]})
+    files = {"a.parquet": times.to_parquet(), "b.csv": times.to_csv(index=False) + "odd,x,soon\n"}
+    config = config_of(tmp_path, files, {"path": "log", "where": where, "columns": {"timestamp": "time"}})
+    found = by_file(read_rows(config), "user_id")
+    assert found["a.parquet"] == found["b.csv"][:1] == [("late",)]
+    assert "is not a time" in found["b.csv"][1]
+
+
+def test_one_files_decimal_comma_does_not_reach_a_json_number(tmp_path):
+    files = {"a.csv": "user_id;item_id;value\na;x;2,5\n", "b": '{"user_id": 1, "item_id": 1, "value": 1.125}'}
+    assert by_file(read_rows(config_of(tmp_path, files)), "value") == {"a.csv": [(2.5,)], "b": [(1.125,)]}
+
+
+def test_parquet_types_that_spark_lacks_do_not_cost_the_file(tmp_path):
+    config, user = config_of(tmp_path, {"_SUCCESS": ""}), UUID(int=2**127 + 1)
+    columns = {
+        "user_id": pa.array([user.bytes], pa.uuid()),
+        "item_id": pa.array([2**64 - 1], pa.uint64()),
+        "timestamp": pa.array([10**18], pa.timestamp("ns", "UTC")),
+        "value": pa.array([3], pa.uint8()),
+        "opens": [time(9)],
+    }
+    pq.write_table(pa.table(columns), tmp_path / "log" / "a")
+    assert by_file(read_rows(config), "user_id", "item_id", "timestamp", "value") == {
+        "a": [(str(user), str(2**64 - 1), datetime.fromtimestamp(10**9, UTC), 3)]
+    }
+
+
+@pytest.mark.parametrize(
+    ("encoding", "user"), [("cp932", "髙①"), ("cp949", "똠"), ("mac_roman", "é"), ("utf-16", "ж")]
+)
+def test_an_encoding_means_to_spark_what_it_means_to_python(tmp_path, encoding, user):
+    files = {"a": f"user_id,item_id\n{user},x\n".encode(encoding)}
+    config = config_of(tmp_path, files, {"path": "log", "encoding": encoding})
+    assert by_file(read_rows(config), "user_id") == {"a": [(user,)]}
+
+
 REFUSALS = {
+    "is left open": {"a.csv": 'user_id,title,item_id\na,"Big pizza,x\nb,"Record",y\nd,ok,w\n'},
+    "{timestamp: t_dat}": {"a.csv": "user_id,item_id,t_dat\na,x,2099-01-01\n"},
+    "{event: activity}": {"a.csv": "user_id,item_id,activity\na,x,View\n"},
+    "not with gzip": {"a.csv.bz2": bz2.compress(CLEAN.encode())},
     "`time_format: day_first`": {
         "a.csv": "user_id,item_id,timestamp\na,x,13/1/2019\na,x,1/13/2019\na,x,1/2/2019\n"
     },
     "has the column `event`": {"a.csv": CLEAN, "b.csv": "user_id,item_id,value\na,x,1\n"},
-    "second header": {"a.csv": "user_id,item_id\na,x\nitem_id,user_id\ny,b\n"},
+    "second header": {"a.csv": "user_id,item_id,note\na,x,\nitem_id,user_id,remark\ny,b,\n"},
     r"`names: \[user_id, item_id": {"a.csv": "1,2\n3,4\n"},
     "`encoding: windows-1252`": {"a.csv": CLEAN.encode("utf-16")},
     "one JSON document": {"a.json": '[{"user_id": 1, "item_id": 2}]'},

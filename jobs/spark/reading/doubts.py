@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from nightrec.jobs.spark.reading import numbers, times
 from nightrec.jobs.spark.reading.files import Part
 from nightrec.jobs.spark.reading.layouts import Delimited
-from nightrec.jobs.spark.reading.values import HEADING, MALFORMED, quoted
+from nightrec.jobs.spark.reading.values import quoted
 from nightrec.schemas.errors import Ambiguous
 from nightrec.schemas.sources import DATE_ORDERS, Source
 
@@ -69,7 +69,7 @@ def _shapes(parts: list[Part], asked: list[dict[str, str]]) -> list[tuple[str, i
         return F.struct(F.lit(key), F.lit(name), shape.alias("shape"), quoted(name).alias("text"))
 
     frames = [
-        part.frame.filter(quoted(MALFORMED).isNull() & ~F.coalesce(quoted(HEADING), F.lit(False))).select(
+        part.sound.select(
             F.lit(place).alias("part"), F.inline(F.array(*(cell(*each) for each in columns.items())))
         )
         for place, (part, columns) in enumerate(zip(parts, asked, strict=True))
@@ -108,15 +108,15 @@ def _answers(label: str, key: str, part: Part, own: list[Cell], everywhere: list
     if not doubtful:
         seen = {answer for cell in own for answer in cell.readings}
         return [answer for answer in fitting or QUESTIONS[key].answers if answer in seen]
+    # Where the comma separates cells, or in JSON, 1.125 is what it seems.
+    layout = part.head.layout
+    pointed = not isinstance(layout, Delimited) or layout.separator == ","
+    if key == "decimal" and len(fitting) > 1 and pointed and not any("," in cell.text for cell in doubtful):
+        return ["point"]
     if len(fitting) > 1:
         fitting = _fitting(key, everywhere) or fitting
     if len(fitting) == 1:
         return fitting
-    # Where the comma separates cells, or in JSON, 1.125 is what it seems.
-    layout = part.head.layout
-    pointed = not isinstance(layout, Delimited) or layout.separator == ","
-    if key == "decimal" and fitting and pointed and not any("," in cell.text for cell in doubtful):
-        return ["point"]
     cell = doubtful[0]
     choices = fitting or list(cell.readings)
     ways = " or ".join(str(cell.readings[choice]).removesuffix(" 00:00:00") for choice in choices)

@@ -2,19 +2,19 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Set
-from contextlib import contextmanager
+from collections.abc import Set
 from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyspark.sql import Column, DataFrame, DataFrameReader, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from nightrec.jobs.spark.reading.delimited import open_delimited
 from nightrec.jobs.spark.reading.layouts import Delimited, Head, Layout, head_of
+from nightrec.jobs.spark.reading.records import open_json_lines, open_parquet
 from nightrec.jobs.spark.reading.values import FILE, HEADING, MALFORMED, OURS, quoted
 from nightrec.jobs.spark.session import literal
 from nightrec.schemas.errors import InputError
@@ -24,10 +24,6 @@ from nightrec.schemas.sources import Source
 
 log = logging.getLogger(__name__)
 
-STRICT = {"ignoreCorruptFiles": "false", "ignoreMissingFiles": "false"}
-"""Whatever the cluster's defaults are."""
-JSON_NAN = r'(?<=[^\\]":\s{0,9})NaN(?=\s*[,}])'
-"""How Python writes a missing number. Spark would make an id of it."""
 NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -42,6 +38,11 @@ class Part(NamedTuple):
     def kinds(self) -> dict[str, T.DataType]:
         """The user's columns."""
         return {field.name: field.dataType for field in self.frame.schema if not field.name.startswith(OURS)}
+
+    @property
+    def sound(self) -> DataFrame:
+        """The rows that fit, and are no title or header."""
+        return self.frame.filter(quoted(MALFORMED).isNull() & ~quoted(HEADING).eqNullSafe(True))
 
 
 def open_files(spark: SparkSession, source: Source, listing: Listing, wanted: Set[str]) -> list[Part]:
@@ -60,19 +61,24 @@ def open_files(spark: SparkSession, source: Source, listing: Listing, wanted: Se
     )
     if sum(pq.read_metadata(file).num_rows for file in stored) > MOST_ROWS:
         raise InputError(f"{listing.root} has over {MOST_ROWS:,} rows, which is the limit")
-    return [_open(spark, source, heads, partitions) for (_, partitions), heads in groups.items()]
+    return [_open(spark, source, heads, partitions, wanted) for (_, partitions), heads in groups.items()]
 
 
-def _open(spark: SparkSession, source: Source, heads: dict[Path, Head], partitions: tuple[str, ...]) -> Part:
+def _open(
+    spark: SparkSession,
+    source: Source,
+    heads: dict[Path, Head],
+    partitions: tuple[str, ...],
+    wanted: Set[str],
+) -> Part:
     (first, head), paths = next(iter(heads.items())), [literal(file) for file in heads]
-    reader = spark.read.options(**STRICT)
     if isinstance(head.layout, Delimited):
         titles = [row for each in heads.values() for row in each.titles]
-        frame = open_delimited(reader, paths, head.layout, titles, source)
+        frame = open_delimited(spark, paths, head.layout, titles, source, wanted)
     elif isinstance(head.layout, pa.Schema):
-        frame = _parquet(reader, paths, head.layout)
+        frame = open_parquet(spark, paths, head.layout)
     else:
-        frame = _json_lines(spark, paths)
+        frame = open_json_lines(spark, paths)
     frame = frame.withColumn(FILE, _unescaped(F.input_file_name()))
     # Spark would let a folder's name replace the file's own column, and refuses folders of unequal depth.
     own = {name.lower() for name in frame.columns}
@@ -99,65 +105,3 @@ def _unescaped(text: Column) -> Column:
 def _partition(name: str) -> Column:
     value = F.substring_index(F.substring_index(quoted(FILE), f"/{name}=", -1), "/", 1)
     return F.nullif(_unescaped(value), F.lit(NO_PARTITION))
-
-
-def _parquet(reader: DataFrameReader, paths: list[str], schema: pa.Schema) -> DataFrame:
-    frame = reader.parquet(*paths)
-    stored = pa.Table.from_pylist([], schema)
-    while any(pa.types.is_struct(kind) for kind in stored.schema.types):
-        stored = stored.flatten()
-    frame = frame.select(*_flattened(frame.schema, None), *_marks(F.lit(None).cast("string")))
-    for field in stored.schema:
-        name = field.name.strip()
-        if pa.types.is_timestamp(field.type) and dict(frame.dtypes)[name] == "bigint":
-            time = F.timestamp_micros(F.call_function("div", quoted(name), F.lit(1000)))  # nanoseconds
-            local = F.to_utc_timestamp(time, F.current_timezone())
-            frame = frame.withColumn(name, time if field.type.tz else local)
-    return frame
-
-
-def _json_lines(spark: SparkSession, paths: list[str]) -> DataFrame:
-    """Spark's reader keeps only the first record of a line, so it just finds the keys."""
-    line, record = F.col("value"), F.col("record")
-    bare = F.regexp_replace(line, r"^\ufeff|,\s*$", "")
-    with _case_sensitive(spark):
-        keys = spark.read.options(**STRICT, primitivesAsString="true", columnNameOfCorruptRecord=MALFORMED)
-        schema = keys.json(paths).drop(MALFORMED).schema
-        records = F.from_json(
-            F.concat(F.lit("["), F.regexp_replace(bare, JSON_NAN, "null"), F.lit("]")),
-            T.ArrayType(schema),
-        )
-        lines = spark.read.options(**STRICT).text(paths).filter(line.rlike(r"\S"))
-        frame = lines.select(line, F.explode_outer(records).alias("record"))
-        return frame.select(*_flattened(schema, record), *_marks(F.when(record.isNull(), line)))
-
-
-@contextmanager
-def _case_sensitive(spark: SparkSession) -> Iterator[None]:
-    before = spark.conf.get("spark.sql.caseSensitive")
-    spark.conf.set("spark.sql.caseSensitive", "true")
-    try:
-        yield
-    finally:
-        spark.conf.set("spark.sql.caseSensitive", str(before))
-
-
-def _marks(malformed: Column) -> list[Column]:
-    return [malformed.alias(MALFORMED), F.lit(False).alias(HEADING)]
-
-
-def _flattened(schema: T.StructType, record: Column | None) -> list[Column]:
-    """A nested field is the column `outer.inner`. Keys that differ only in case or padding are one column."""
-    spellings: dict[str, dict[str, Column]] = defaultdict(dict)
-    for name, column in _leaves(schema, record, ""):
-        spellings[name.strip().lower()][name] = column
-    return [F.coalesce(*alike.values()).alias(next(iter(alike)).strip()) for alike in spellings.values()]
-
-
-def _leaves(schema: T.StructType, record: Column | None, prefix: str) -> Iterator[tuple[str, Column]]:
-    for field in schema:
-        column = quoted(field.name) if record is None else record.getField(field.name)
-        if isinstance(field.dataType, T.StructType):
-            yield from _leaves(field.dataType, column, f"{prefix}{field.name}.")
-        else:
-            yield prefix + field.name, column

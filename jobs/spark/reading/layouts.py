@@ -55,7 +55,7 @@ def head_of(file: Path, source: Source, wanted: Set[str]) -> Head | None:
         with file.open("rb") as stream:
             start = stream.read(4)
         if start == b"PAR1" or file.suffix.lower() == ".parquet":
-            return Head(pq.read_schema(file).remove_metadata())
+            return _parquet(file, wanted)
         text = _text(file, start, source.encoding)
         if not text.strip():
             return None
@@ -69,10 +69,25 @@ def head_of(file: Path, source: Source, wanted: Set[str]) -> Head | None:
         raise InputError(f"cannot read {file}: {error}") from None
 
 
+def unreadable(kind: pa.DataType) -> bool:
+    """By Spark."""
+    return bool(pa.types.is_time(kind) or pa.types.is_float16(kind))
+
+
+def _parquet(file: Path, wanted: Set[str]) -> Head:
+    schema = pq.read_schema(file).remove_metadata()
+    for field in schema:
+        if unreadable(field.type) and plain(field.name) in wanted:
+            raise ValueError(f"Spark has no type for {field.type}, so store `{field.name}` as another")
+    return Head(schema)
+
+
 def _text(file: Path, start: bytes, encoding: str | None) -> str:
     gzipped = file.suffix.lower() in GZIP_SUFFIXES
     if start == b"PK\x03\x04":
         raise ValueError("it is a workbook or a zip archive. Save the table in it as CSV")
+    if re.fullmatch(rb"BZh\d|\xfd7zX|\x28\xb5\x2f\xfd", start):
+        raise ValueError("it is compressed, but not with gzip. Unpack it")
     if start.startswith(b"\x1f\x8b") != gzipped:  # Spark goes by the name alone
         raise ValueError("it is not whole gzip" if gzipped else "it is gzipped, so its name must end in .gz")
     stream = pa.input_stream(file, compression="gzip" if gzipped else None)
@@ -99,7 +114,7 @@ def _delimited(text: str, source: Source, wanted: Set[str]) -> Head:
 
     def split_by(separator: str) -> tuple[tuple[int, ...], Head]:
         slashed = source.quote and re.search(rf"\\{re.escape(source.quote)}[\w ]", text)
-        escape = "\\" if slashed else source.quote
+        escape = source.escape or ("\\" if slashed else source.quote)
         rows = _rows(text, separator, source.quote, escape)
         titles, header, below = ([], source.names, rows) if source.names else _around_header(rows, wanted)
         if below and all(row[len(header) :] == [""] for row in below):  # each ends in a separator

@@ -62,8 +62,8 @@ def reading(name: str) -> Iterator[None]:
     try:
         yield
     except (PySparkException, Py4JJavaError) as error:
-        # SQL states 22, 42 and P0 are bad data, bad SQL, and our own assertions.
-        cause = re.search(r"\[(FAILED_READ_FILE|[A-Z_]+(?=[\].].*SQLSTATE: (22|42|P0))).*", str(error))
+        # SQL states 22, 42, 0A and P0 are bad data, bad SQL, what Spark lacks, and our own assertions.
+        cause = re.search(r"\[(FAILED_READ_FILE|[A-Z_]+(?=[\].].*SQLSTATE: (22|42|0A|P0))).*", str(error))
         if not cause:
             raise
         words = cause[0].partition("] ")[2].partition(" SQLSTATE")[0].strip()
@@ -76,9 +76,8 @@ def reading(name: str) -> Iterator[None]:
 
 def _mapping(label: str, table: Input, source: Source, part: Part) -> Mapping:
     columns = map_columns(label, table, source, part)
-    return Mapping(
-        label, table, source, part, columns, compared_as_numbers(part, source.where) if source.where else []
-    )
+    compared = compared_as_numbers(part, source.where, columns.get("timestamp")) if source.where else []
+    return Mapping(label, table, source, part, columns, compared)
 
 
 def _joined(label: str, frames: dict[str, DataFrame], in_all_or_none: Iterable[str]) -> DataFrame:

@@ -73,7 +73,7 @@ class Mapping:
         }
         frame = frame.withColumns({OURS + note: column for note, column in notes.items()})
         if self.source.where:
-            frame = self._judged(frame, self.source.where, marks, bool(spellings["time_format"]))
+            frame = self._judged(frame, self.source.where, marks)
         return frame.select(*(quoted(OURS + name).alias(name) for name in (*ours, *NOTES)))
 
     def _totals(self) -> Column:
@@ -106,19 +106,20 @@ class Mapping:
         fault = F.when(present & quoted(OURS + our).isNull(), f"{our} is not {MEANINGS.get(our, AN_ID)}")
         return fault if our in self.table.may_be_empty else fault.when(~present, f"no {our}")
 
-    def _judged(self, frame: DataFrame, condition: str, marks: list[str], written_times: bool) -> DataFrame:
+    def _judged(self, frame: DataFrame, condition: str, marks: list[str]) -> DataFrame:
         """The condition sees ids, events, times and numbers as we read them, however the file spells them."""
         kinds, seen = self.part.kinds, {}
+        doubts = [F.when(quoted(MALFORMED).isNotNull(), MISFIT)]
         for our, their in self.columns.items():
-            if not isinstance(kinds[their], T.StringType):
+            if our == "timestamp" and their.lower() in condition.lower() and their not in self.compared:
+                seen[their] = quoted(OURS + our)
+                doubts.append(self._fault(our, kinds))
+            elif not isinstance(kinds[their], T.StringType):
                 continue
-            if our == "event":
+            elif our == "event":
                 seen[their] = F.collate(values.trimmed(quoted(their)), "UTF8_LCASE")
             elif our in self.table.required:
                 seen[their] = F.coalesce(quoted(OURS + our), values.text(quoted(their)))
-            elif our == "timestamp" and written_times:
-                seen[their] = quoted(OURS + our)
-        doubts = [F.when(quoted(MALFORMED).isNotNull(), MISFIT)]
         for name in self.compared:
             seen[name] = numbers.number(quoted(name), kinds[name], marks, "decimal(38, 12)")
             doubts.append(

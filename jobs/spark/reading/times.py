@@ -19,7 +19,8 @@ DAY = (
     r"(\d{1,4}|[a-z]{3,9})[-/. ]+(\d\d?|[a-z]{3,9})[-/., ]+(\d{1,4})"
 )
 CLOCK = (
-    r"(?:[T,: ]+(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\h?([ap]m)?\h?(Z|UTC|GMT|(?:UTC|GMT)?[+-][\d:]+)?)?$"
+    r"(?:[T,: ]+(\d\d?)(?::(\d\d))?(?::(\d\d(?:[.,]\d+)?))?"
+    r"\h?([ap]m)?\h?(Z|UTC|GMT|(?:UTC|GMT)?[+-][\d:]+)?)?$"
 )
 MONTHS = "january february march april may june july august september october november december"
 PACKED = r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:[T ]?(\d\d):?(\d\d):?(\d\d)?(Z?))?(?:\.0)?$"

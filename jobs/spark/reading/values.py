@@ -13,6 +13,9 @@ OURS = "nightrec:"
 MALFORMED, HEADING, FILE = (OURS + name for name in ("malformed", "heading", "file"))
 """The text of a line that does not fit, whether a row is a title or a header, and the row's file."""
 
+STRICT = {"ignoreCorruptFiles": "false", "ignoreMissingFiles": "false"}
+"""Options of every reader, whatever the cluster's defaults are."""
+
 FLOATS = (T.FloatType, T.DoubleType)
 SPACES = " \t\r\n\xa0\u3000"
 NO_NUMBER = ("na", "n/a", "#n/a", "nan", "null", "none", r"\n")

@@ -9,14 +9,21 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from nightrec.jobs.spark.reading.files import Part
-from nightrec.jobs.spark.reading.values import quoted
 from nightrec.schemas.errors import InputError
 
 
-def compared_as_numbers(part: Part, condition: str) -> list[str]:
-    """The text columns that Spark would cast to numbers. Only its plan for the condition can tell."""
-    kinds = part.kinds
-    empty = part.frame.sparkSession.createDataFrame([], part.frame.select(*map(quoted, kinds)).schema)
+def compared_as_numbers(part: Part, condition: str, time: str | None) -> list[str]:
+    """The text columns that Spark would cast to numbers. Only its plan for the condition can tell.
+
+    A `time` column of numbers counts as text here, since it may be compared with a number or with a date.
+    """
+    kinds = {
+        name: T.StringType() if name == time and isinstance(kind, T.NumericType) else kind
+        for name, kind in part.kinds.items()
+    }
+    empty = part.frame.sparkSession.createDataFrame(
+        [], T.StructType([T.StructField(*each) for each in kinds.items()])
+    )
     plan = empty.select(F.expr(condition))._jdf.queryExecution().optimizedPlan().toString().splitlines()[0]
     texts = [name for name, kind in kinds.items() if isinstance(kind, T.StringType)]
     column = rf"({'|'.join(map(re.escape, texts))})#\d+"
