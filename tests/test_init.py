@@ -5,10 +5,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from nightrec.jobs.datasets import load_dataset, with_graphs
-from nightrec.jobs.spark.graphs import GRAPHS
-from nightrec.models import registry
-from tests.shop import D, nightrec, random_log, run_until, write_shop
+from tests.shop import nightrec, write_shop
 
 
 def init(folder, text, monkeypatch):
@@ -107,37 +104,26 @@ def test_init_marks_what_only_seems_clear(tmp_path, monkeypatch, text, columns, 
     assert doubts <= marked
 
 
-SHOPS = {
-    "full": {
-        "events": random_log(n=300),
-        "items": "item_id,brand\ni0,a\ni1,a\nunsold,b\n",
-        "users": "user_id,city\nu0,a\nu1,a\n",
-        "social": "user_id,friend_id\nu0,u1\n",
-    },
-    "bare": {
-        "events": "user_id,item_id,event\na,x,buy\nb,y,buy\nb,x,buy\n",
-        "items": "item_id,brand\nx,a\ny,b\n",
+def test_check_says_why_a_model_would_not_train_and_writes_nothing(tmp_path):
+    """Each item has a maker of its own, so the triples relate none."""
+    inputs = {
+        "events": "user_id,item_id\na,x\nb,y\nb,x\n",
         "social": "user_id,friend_id\na,a\n",
         "triples": "head,relation,tail\nX,by,P\nY,by,Q\n",
-        "links": "item_id,entity\nx,X\ny,Y\n",
-    },
-}
-
-
-@pytest.mark.parametrize("shop", SHOPS)
-def test_check_foretells_which_models_train_and_writes_nothing(tmp_path, shop):
-    config = write_shop(tmp_path, SHOPS[shop], target="buy")
+        "links": "item_id,entity\nx,X\ny,Y\nelsewhere,Z\n",
+    }
+    config = write_shop(tmp_path, inputs, models={"als": False})
     before = sorted(tmp_path.rglob("*"))
-    result = nightrec("check", config, "--date", D)
+    result = nightrec("check", config)
     assert (result.exit_code, sorted(tmp_path.rglob("*"))) == (0, before)
-    run = run_until("graphs", config, models=registry.MODELS)
-    data = with_graphs(load_dataset(run, 2), run, 2, frozenset(GRAPHS))
-    reasons = {name: registry.model_type(name).unsuited(data.has) for name in registry.MODELS}
-    assert any(reasons.values()) == (shop == "bare")
-    assert f"Would train: {', '.join(name for name in reasons if not reasons[name])}\n" in result.stdout
-    assert all(reason in result.stdout for reason in filter(None, reasons.values()))
-    assert str(run.funnels["events"]) in result.stdout
-    assert f"{run.funnels['items'].match_rate:.1%} of its ids match" in result.stdout
+    assert {
+        "  66.7% of its ids match",
+        "Would train: popular, item_knn, ease, mvef, lightgcn, mnher, sage_cnn",
+        "Would not train als: it is turned off",
+        "Would not train friends: no user has a friend",
+        "Would not train trending, sasrec, sr_kga: the log has no timestamps",
+        "Would not train kgacn: no two items are related by an attribute or a triple",
+    } <= set(result.stdout.splitlines())
 
 
 def test_check_shows_a_rejected_row_and_stops_where_the_night_would(tmp_path):

@@ -13,6 +13,7 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 
+from nightrec.check import check
 from nightrec.jobs.fit import refuse_nan
 from nightrec.jobs.rank import load_panel
 from nightrec.models.progress import silent
@@ -62,6 +63,19 @@ def run(tmp_path_factory):
 def lists(run):
     table = pd.read_parquet(run.table("recommendations"))
     return table.groupby("user_id").item_id.agg(list).to_dict()
+
+
+def assert_check_foretells(run):
+    said = list(check(run.config, D, None))
+    skipped = {name: run.result(f"fit_{name}").get("skipped") for name in MODELS}
+    assert f"Would train: {', '.join(name for name in MODELS if not skipped[name])}" in said
+    for name in filter(skipped.get, MODELS):
+        assert any(name in line and line.endswith(skipped[name]) for line in said)
+    assert any(line.endswith(str(run.funnels["events"])) for line in said)
+
+
+def test_check_foretells_what_is_read_and_trained(run):
+    assert_check_foretells(run)
 
 
 def test_every_known_user_gets_a_full_eligible_list(run):
@@ -221,11 +235,12 @@ def test_a_tiny_log_with_no_holdout_still_publishes(tmp_path, caplog, monkeypatc
     assert "no user has events at two times" in run.result("fit_sasrec")["skipped"]
     assert all(step.status == "done" for step in run.manifest.steps.values())
     assert "no teachers" in caplog.text
+    assert_check_foretells(run)
 
 
 def test_one_user_with_fewer_items_than_a_list_gets_them_all_or_is_told_why_not(tmp_path):
     log = "user_id,item_id,event,timestamp\na,a,buy,2024-03-01\na,y,view,2024-03-31\n"
-    assert lists(night(tmp_path / "one", log, only=["ease"])) == {"a": ["y"]}
+    assert lists(night(tmp_path / "one", log, only=["popular"])) == {"a": ["y"]}
     with pytest.raises(Refusal, match="an item left to be offered"):
         night(tmp_path / "none", log.replace("view", "buy"), only=["popular"])
 

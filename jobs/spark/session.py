@@ -35,6 +35,7 @@ ALWAYS = {
     "spark.sql.csv.parser.columnPruning.enabled": "false",  # or a row's faults depend on the columns read
     "spark.sql.icu.caseMappings.enabled": "false",  # its tables take seconds to load
     "spark.sql.codegen.hugeMethodLimit": "8000",  # Java never compiles a longer method
+    "spark.sql.codegen.cache.maxEntries": "2000",  # so that cut 2 finds what was compiled for cut 1
     "spark.python.sql.dataFrameDebugging.enabled": "false",
 }
 LOCAL = {"spark.driver.bindAddress": "127.0.0.1", "spark.driver.host": "127.0.0.1"}
