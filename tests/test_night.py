@@ -183,6 +183,7 @@ def test_nothing_is_published_past_a_gate_that_did_not_pass(tmp_path):
         take_step(plan(["popular"])[-1], run.folder)
 
 
+@pytest.mark.slow
 def test_models_that_diverge_hang_or_are_killed_are_reported_and_the_rest_topped_up(tmp_path, caplog):
     endless = {"max_steps": 10**9, "patience": 10**9}
     models = {"mvef": {"loss": "bpr", "learning_rate": 1e30}, "lightgcn": endless, "sasrec": endless}
