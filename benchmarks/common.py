@@ -23,7 +23,7 @@ from nightrec.opening import open_run
 from nightrec.plan import plan
 from nightrec.schemas.config import load_config
 from nightrec.schemas.ledger import Ledger
-from nightrec.schemas.tables import TABLES
+from nightrec.schemas.tables import EVERYONE, HEADLINE, TABLES
 
 RESULTS = Path(__file__).with_name("results")
 
@@ -48,6 +48,13 @@ def prepare(folder: Path, model: str) -> Run:
 
 def live_run(output: Path) -> Run:
     return Run.open(run_folder(output, read_record(output / LEDGER, Ledger).served[-1]))
+
+
+def judges_figures(run: Run) -> dict[str, float]:
+    """The headline metric of each model."""
+    row = {"split": "judges", "segment": EVERYONE, "metric": HEADLINE}
+    found = pq.read_table(run.table("metrics"), filters=[(name, "==", value) for name, value in row.items()])
+    return dict(zip(found["model"].to_pylist(), found["value"].to_pylist(), strict=True))
 
 
 def same_tables(one: Path, other: Path, day: date) -> bool:

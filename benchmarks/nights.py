@@ -17,14 +17,14 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import typer
 
-from benchmarks.common import RESULTS, command, print_table, truth
+from benchmarks.common import RESULTS, command, judges_figures, print_table, truth
 from nightrec.jobs.datasets import item_indices
 from nightrec.jobs.rank import load_panel
 from nightrec.jobs.run import Run
 from nightrec.models.data import Dataset, Indices
 from nightrec.models.metrics import accuracy, headline
 from nightrec.models.topk import NO_ITEM, top_up
-from nightrec.schemas.tables import EVERYONE, HEADLINE, HEADLINE_K, PUBLISHED_MODEL
+from nightrec.schemas.tables import HEADLINE, HEADLINE_K, PUBLISHED_MODEL
 
 BEST_PEERS = {
     "retail": 0.3381,
@@ -46,12 +46,6 @@ def published(run: Run, data: Dataset) -> Indices:
     return items
 
 
-def judges_figure(run: Run) -> float:
-    row = {"model": PUBLISHED_MODEL, "split": "judges", "segment": EVERYONE, "metric": HEADLINE}
-    found = pq.read_table(run.table("metrics"), filters=[(name, "==", value) for name, value in row.items()])
-    return float(found["value"][0].as_py())
-
-
 def measure(folder: Path, output: Path) -> dict[str, Any]:
     shutil.rmtree(output, ignore_errors=True)  # or finished steps would be skipped
     started = time.monotonic()
@@ -64,7 +58,7 @@ def measure(folder: Path, output: Path) -> dict[str, Any]:
     return {
         "truth": marks.mean(),
         "error": marks.std(ddof=1) / len(marks) ** 0.5,
-        "judges": judges_figure(run),
+        "judges": judges_figures(run)[PUBLISHED_MODEL],
         "served": run.result("rank")["served"],
         "alone": {
             name: headline(top_up(model.propose(wanted.users, HEADLINE_K), spare).items, wanted)
