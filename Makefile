@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(file < .python-version)
 PORT ?= 8080
 BIN := .venv/bin
 INSTALLED := .venv/.installed

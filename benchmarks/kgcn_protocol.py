@@ -102,7 +102,7 @@ def split(folder: Path, seed: int) -> tuple[Dataset, Rows, Rows]:
 
 def marks(validation: Rows, test: Rows, on_validation: Floats, on_test: Floats) -> tuple[float, float]:
     """AUC, and F1 at the threshold that suits the validation rows best."""
-    thresholds = np.quantile(on_validation, np.linspace(0, 1, 200), method="lower")
+    thresholds = np.quantile(on_validation, np.linspace(0, 1, 200), method="lower").tolist()
     return test.auc(on_test), test.f1(
         on_test, max(thresholds, key=lambda at: validation.f1(on_validation, at))
     )

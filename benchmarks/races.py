@@ -44,7 +44,7 @@ class Track(NamedTuple):
     wanted: Holdout
 
     @classmethod
-    def of(cls, folder: Path, name: str) -> "Track":
+    def of(cls, folder: Path, name: str) -> Track:
         data = load_for_training(prepare(folder, name), 2, name)
         return cls(name, data, truth(folder, data))
 

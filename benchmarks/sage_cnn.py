@@ -55,7 +55,8 @@ def marks(run: Run, folder: Path, variant: tuple[str, dict[str, Any]]) -> dict[s
     place = (scores[:, 1:] >= scores[:, :1]).sum(axis=1)
     found: dict[str, PerUser] = {}
     for k in (5, 10):
-        found |= {f"HR@{k} of 100": 1.0 * (place < k), f"NDCG@{k} of 100": (place < k) / np.log2(place + 2)}
+        hit = (place < k).astype(np.float64)
+        found |= {f"HR@{k} of 100": hit, f"NDCG@{k} of 100": hit / np.log2(place + 2)}
     return found | {"NDCG@10": accuracy(source.items(wanted.users, 10), wanted, 10)["ndcg@10"]}
 
 

@@ -118,7 +118,7 @@ def main(folder: Path) -> None:
             marks = [mark for pair in zip(tasks, tables, strict=True) for mark in quality(*pair)]
             rounds[name].append([tokens / seconds / 1e6, *marks])
             if (name, seed) == ("ours", 0):
-                same = all(map(np.array_equal, first, tables))
+                same = all(map(np.array_equal, first, tables, strict=True))
     rows = [
         [
             name,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import typer
@@ -18,7 +18,6 @@ from nightrec.models.progress import Progress, silent
 from nightrec.models.topk import top_up
 from nightrec.models.walking import walked
 
-Variant = TypeVar("Variant")
 HEADLINE = "NDCG@10"
 
 
@@ -53,7 +52,7 @@ def trained(
     return Source(second, load_model(run, 2, registry.FALLBACK, load_dataset(run, 2)))
 
 
-def compare(
+def compare[Variant](
     paper: str, folder: Path, variants: Mapping[str, Variant], marks: Callable[[Variant], dict[str, PerUser]]
 ) -> None:
     """Print each variant's means, and its gap from the first with a 95% interval, paired over users."""

@@ -16,7 +16,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import httpx
 import typer
@@ -27,7 +27,6 @@ from nightrec.demo import generate_shop
 HOST, USER, GPU = "127.0.0.1", "admin", "gpu"
 DAGS = Path(__file__).resolve().parents[1] / "dags"
 SERVICES = [["api-server"], ["dag-processor"], ["scheduler", "--skip-serve-logs"]]
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class Airflow:
                 .json()
             )
 
-    def wait_for(self, answer: Callable[[], T | None], seconds: float) -> T:
+    def wait_for[T](self, answer: Callable[[], T | None], seconds: float) -> T:
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             if any(process.poll() is not None for process in self.processes):

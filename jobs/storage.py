@@ -6,7 +6,6 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 from uuid import uuid4
 
 import pyarrow as pa
@@ -17,7 +16,6 @@ from pydantic import BaseModel, ValidationError
 from nightrec.schemas.errors import InputError
 from nightrec.schemas.records import FORMAT_VERSION
 
-Record = TypeVar("Record", bound=BaseModel)
 DRAFTS = ".*.draft"
 """What a kill may leave behind."""
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
@@ -76,7 +74,7 @@ def write_record(path: Path, record: BaseModel) -> None:
         draft.write_text(record.model_dump_json(indent=2), encoding="utf-8")
 
 
-def read_record(path: Path, kind: type[Record]) -> Record:
+def read_record[Record: BaseModel](path: Path, kind: type[Record]) -> Record:
     try:
         return kind.model_validate_json(path.read_bytes())
     except ValidationError as error:

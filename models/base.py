@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
-from typing import ClassVar, Generic, Self, TypeVar
+from typing import ClassVar, Self
 
 from safetensors.torch import load_file, save_file
 from torch import nn
@@ -17,10 +17,8 @@ from nightrec.schemas.section import Section
 from nightrec.schemas.tables import HEADLINE_K
 from nightrec.schemas.walks import WalkSettings
 
-S = TypeVar("S", bound=Section)
 
-
-class Model(nn.Module, ABC, Generic[S]):
+class Model[S: Section](nn.Module, ABC):
     """A recommender for one cut. All that it learns is in its parameters and buffers."""
 
     Settings: ClassVar[type[Section]]

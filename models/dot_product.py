@@ -3,7 +3,6 @@
 import math
 from abc import abstractmethod
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -35,10 +34,7 @@ class DotProductSettings(TrainingSettings):
     """Positives drawn from the other event types, for each one from the target."""
 
 
-S = TypeVar("S", bound=DotProductSettings)
-
-
-class DotProductModel(VectorModel[S], TrainedModel[S]):
+class DotProductModel[S: DotProductSettings](VectorModel[S], TrainedModel[S]):
     guess_temperature = 0.2
 
     @cached_property
@@ -61,7 +57,7 @@ class DotProductModel(VectorModel[S], TrainedModel[S]):
         return headline(self.retrieve(teachers.users, HEADLINE_K).items, teachers)
 
 
-class ReorderingModel(DotProductModel[S]):
+class ReorderingModel[S: DotProductSettings](DotProductModel[S]):
     """A head moves items between the top places. The scores stay put, and so on one scale."""
 
     @property

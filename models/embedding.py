@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import Literal, TypeVar
+from typing import Literal
 
 import torch
 from pydantic import Field
@@ -23,10 +23,7 @@ class EmbeddingSettings(DotProductSettings):
     """For bpr and logistic. Softmax needs none, as its vectors are rescaled."""
 
 
-S = TypeVar("S", bound=EmbeddingSettings)
-
-
-class EmbeddingModel(DotProductModel[S]):
+class EmbeddingModel[S: EmbeddingSettings](DotProductModel[S]):
     """Nodes are the users, then the items."""
 
     user_vectors: Tensor

@@ -1,7 +1,6 @@
 """What the models that convolve over the interactions share."""
 
 from abc import abstractmethod
-from typing import TypeVar
 
 import torch
 from pydantic import Field
@@ -16,10 +15,7 @@ class GraphSettings(EmbeddingSettings):
     """Take a batch's target events out of the graph, as the future's are out of it."""
 
 
-S = TypeVar("S", bound=GraphSettings)
-
-
-class GraphModel(EmbeddingModel[S]):
+class GraphModel[S: GraphSettings](EmbeddingModel[S]):
     @abstractmethod
     def embed(self, nodes: Tensor, hidden: Tensor) -> Tensor:
         """z for these nodes, with the `hidden` interactions out of the graph."""

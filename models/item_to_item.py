@@ -1,7 +1,7 @@
 """Models in which each item of a history votes for its neighbours."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -28,10 +28,7 @@ class ItemToItemSettings(TasteSettings):
     """An item's vote for itself, against a typical best neighbour's."""
 
 
-S = TypeVar("S", bound=ItemToItemSettings)
-
-
-class ItemToItemModel(TwoHopModel[S]):
+class ItemToItemModel[S: ItemToItemSettings](TwoHopModel[S]):
     linking: ClassVar[tuple[str, ...]]
     """The settings that the neighbours depend on. Trying the others costs little."""
     half_lives = (4, 64, 1, 0.25, 0.0625)

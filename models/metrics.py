@@ -32,7 +32,7 @@ class Holdout:
         fair = items >= n_items
         fair[~fair] = eligibility.allows(users[~fair], items[~fair])
         distinct, rows = np.unique(users[fair], return_inverse=True)
-        width = max(n_items, items.max(initial=0) + 1)
+        width = max(n_items, int(items.max(initial=0)) + 1)
         return cls(distinct, pair_matrix(rows, items[fair], (len(distinct), width)))
 
     def __len__(self) -> int:

@@ -39,7 +39,7 @@ ON_GPU = frozenset({"ease", "mvef", "lightgcn", "mnher", "sage_cnn", "kgacn", "s
 """Those that use one where there is one."""
 
 
-def model_type(name: str) -> "type[Model[Any]]":
+def model_type(name: str) -> type[Model[Any]]:
     found: type[Model[Any]] = resolve_name(MODELS[name])
     return found
 
@@ -61,7 +61,7 @@ def graphs(names: list[str]) -> list[str]:
     return sorted(frozenset().union(*named, GRAPHS if len(names) > 1 else ()))
 
 
-def create(name: str, config: Config, data: "Dataset") -> "Model[Any]":
+def create(name: str, config: Config, data: Dataset) -> Model[Any]:
     return model_type(name)(settings_of(name, config), data, config.seed)
 
 

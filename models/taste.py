@@ -1,6 +1,6 @@
 """A history as a matrix of users × items, weighted by recency and event type."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +16,7 @@ class TasteSettings(RecencySettings):
     """An event type weighs its chance of going with the target event, to this power."""
 
 
-S = TypeVar("S", bound=TasteSettings)
-
-
-class TasteModel(TunedModel[S]):
+class TasteModel[S: TasteSettings](TunedModel[S]):
     def options(self) -> Options:
         return super().options() | {"conversion_power": (0.5, 0, 1) if self.data.n_events > 1 else (0.5,)}
 

@@ -20,7 +20,7 @@ class Lists(NamedTuple):
     items: Indices
     scores: Floats
 
-    def first(self, k: int) -> "Lists":
+    def first(self, k: int) -> Lists:
         """Cut or padded to k places."""
         missing = (0, 0), (0, max(k - self.items.shape[1], 0))
         items = np.pad(self.items[:, :k], missing, constant_values=NO_ITEM)

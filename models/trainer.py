@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from copy import deepcopy
-from typing import TypeVar
 
 import torch
 from pydantic import Field
@@ -39,10 +38,7 @@ class TrainingSettings(Section):
     """Over cut 1, after a warm start."""
 
 
-S = TypeVar("S", bound=TrainingSettings)
-
-
-class TrainedModel(Model[S]):
+class TrainedModel[S: TrainingSettings](Model[S]):
     """A subclass gives the loss of a random batch; this class does the rest."""
 
     @abstractmethod

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import TypeVar
 
 import torch
 from pydantic import Field
@@ -22,10 +21,7 @@ class RecencySettings(Section):
     half_life_days: float | None = Field(None, gt=0)
 
 
-S = TypeVar("S", bound=RecencySettings)
-
-
-class TunedModel(Model[S]):
+class TunedModel[S: RecencySettings](Model[S]):
     half_lives: Sequence[float] = (4, 16, 64, 1, 0.25)
     """In horizons."""
 

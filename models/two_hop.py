@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -13,10 +12,8 @@ from nightrec.models.kernels.products import product_entries, product_rows
 from nightrec.models.taste import TasteModel, TasteSettings
 from nightrec.models.topk import Lists, Scores, top_k
 
-S = TypeVar("S", bound=TasteSettings)
 
-
-class TwoHopModel(TasteModel[S]):
+class TwoHopModel[S: TasteSettings](TasteModel[S]):
     def __init__(self, settings: S, data: Dataset, seed: int) -> None:
         super().__init__(settings, data, seed)
         self.register_load_state_dict_post_hook(lambda model, _: TwoHopModel.count(model))

@@ -7,16 +7,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nightrec.models.base import Model, S
+from nightrec.models.base import Model
 from nightrec.models.data import Floats, Indices, blocks
 from nightrec.models.topk import Lists, Scores, top_k
+from nightrec.schemas.section import Section
 
 BLOCK = 65_536
 CACHED_PAIRS = 2048
 """Their vectors fit in a processor's cache, which makes scoring several times as fast."""
 
 
-class VectorModel(Model[S]):
+class VectorModel[S: Section](Model[S]):
     item_vectors: Tensor
 
     @abstractmethod

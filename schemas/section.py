@@ -1,7 +1,7 @@
 """What every part of the config has in common."""
 
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo
 
@@ -21,10 +21,7 @@ def _beside_config(path: Path, info: ValidationInfo) -> Path:
 Location = Annotated[Path, AfterValidator(_beside_config)]
 
 
-S = TypeVar("S", bound=Section)
-
-
-def validate(section: type[S], values: Any, label: str, folder: Path | None = None) -> S:
+def validate[S: Section](section: type[S], values: Any, label: str, folder: Path | None = None) -> S:
     """Check `values`, and name each bad key as the user wrote it."""
     try:
         return section.model_validate(values, context={"folder": folder} if folder else None)

@@ -2,12 +2,13 @@
 
 import json
 import subprocess
-import venv
 from pathlib import Path
 from typing import Any
 
 from benchmarks.common import RESULTS
 
+PYTHON = "python3.11"
+"""Most of the peers need numpy 1, which has no build for the project's own Python."""
 TORCH = ["torch==2.13.0", "numpy<2", "pyarrow==21.0.0"]
 PACKAGES = {
     "pecanpy_walks": ["pecanpy==2.0.9"],
@@ -21,7 +22,7 @@ def peer(script: str, **arguments: object) -> Any:
     """Install it if need be, and run it. Arguments and result travel as JSON."""
     home = RESULTS / "peers" / script
     if not (home / "installed").exists():
-        venv.create(home, with_pip=True)
+        subprocess.run([PYTHON, "-m", "venv", home], check=True)
         subprocess.run([home / "bin" / "pip", "install", "--quiet", *PACKAGES[script]], check=True)
         (home / "installed").touch()
     command = [str(home / "bin" / "python"), str(Path(__file__).with_name(f"{script}.py"))]

@@ -1,7 +1,7 @@
 # Two targets: `gpu` trains and ranks, and `full` adds Java, Spark and the checks.
 # The context is the repository's root.
 
-FROM python:3.11.14-slim-bookworm AS base
+FROM python:3.14.8-slim-bookworm AS base
 ENV PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore
 WORKDIR /opt/nightrec
 

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Self
 
 import torch
 from pydantic import Field, model_validator
@@ -50,10 +50,7 @@ class SequenceSettings(DotProductSettings):
         return self
 
 
-S = TypeVar("S", bound=SequenceSettings)
-
-
-class SequenceModel(DotProductModel[S]):
+class SequenceModel[S: SequenceSettings](DotProductModel[S]):
     """One set of item vectors is both read and scored."""
 
     graphs = frozenset({"sequences"})

@@ -69,7 +69,7 @@ def test_a_walk_depends_on_the_seed_and_its_start_alone():
     graph, how = random_graph(40, 0.2), {"most": 20, "p": 0.5, "q": 2}
     everyone = walks(graph, **how)
     np.testing.assert_equal(walks(graph, [31, 2], **how), everyone[620:640] + everyone[40:60])
-    assert not any(map(np.array_equal, walks(graph, seed=1, **how), everyone))
+    assert not any(map(np.array_equal, walks(graph, seed=1, **how), everyone, strict=True))
 
 
 def test_walk_counts_follow_centrality():

@@ -8,7 +8,7 @@ from collections.abc import Set
 from itertools import islice
 from pathlib import Path
 from statistics import mode
-from typing import Final, Literal, NamedTuple, TypeAlias
+from typing import Final, Literal, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -33,7 +33,7 @@ class Delimited(NamedTuple):
     names: tuple[str, ...]
 
 
-Layout: TypeAlias = Delimited | pa.Schema | Literal["JSON Lines"]
+type Layout = Delimited | pa.Schema | Literal["JSON Lines"]
 
 
 class Head(NamedTuple):

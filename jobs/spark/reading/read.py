@@ -50,7 +50,7 @@ def read(config: Config, files: Files, name: str) -> Read:
         frames[label] = _joined(label, alike, table.optional).withColumn("source", F.lit(label))
         if isinstance(source, Log) and source.event:
             frames[label] = frames[label].withColumn("event", F.lit(source.event))
-        account += map(_account, mappings, settled)
+        account += map(_account, mappings, settled, strict=True)
         spellings += settled
     rows = _joined(name, frames, ("event", "timestamp"))
     return Read(_complete(rows, config) if name == "events" else rows, account, spellings)
