@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -97,3 +99,8 @@ def test_force_overrides_a_judgement_on_record_and_only_that_once(tmp_path):
     assert "rejected_share is 0.75" in run_until("check", config, force=True).result("check")["forced"][0]
     with pytest.raises(Refusal, match=r"rejected_share is 0\.75"):
         run_until("check", config)
+
+
+def test_the_checks_load_in_a_process_with_no_main_file_such_as_an_airflow_worker():
+    program = "import nightrec.jobs.checks.expect; print('loaded')"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "loaded\n"
