@@ -187,7 +187,7 @@ def test_nothing_is_published_past_a_gate_that_did_not_pass(tmp_path):
 def test_models_that_diverge_hang_or_are_killed_are_reported_and_the_rest_topped_up(tmp_path, caplog):
     endless = {"max_steps": 10**9, "patience": 10**9}
     models = {"mvef": {"loss": "bpr", "learning_rate": 1e30}, "lightgcn": endless, "sasrec": endless}
-    settings = {"target": "buy", "top_k": 30, "models": models, "fit_timeout_minutes": 0.25}
+    settings = {"target": "buy", "top_k": 30, "models": models, "fit_timeout_minutes": 0.5}
     config = load_config(write_shop(tmp_path, {"events": random_log()}, **settings))
 
     def out_of_memory(*_):

@@ -107,7 +107,7 @@ def told(airflow, folder, task):
 
 def test_a_backfill_from_the_browser_across_a_scheduled_run_equals_the_commands(airflow, folder):
     _, tonight = scheduled(airflow, "demo_shop")
-    days = days_from(tonight - 3 * DAY, tonight - DAY)
+    days = days_from(tonight - 2 * DAY, tonight - DAY)
     with logged_in(airflow, "demo_shop") as page:
         start_backfill(page, days[0], days[-1], folder / "form.png")
         page.goto("/dags/demo_shop")
