@@ -28,10 +28,13 @@ from nightrec.schemas.tables import EVERYONE, HEADLINE, TABLES
 RESULTS = Path(__file__).with_name("results")
 
 
+def nightrec(*arguments: str, folder: Path | None = None) -> None:
+    subprocess.run([sys.executable, "-m", "nightrec", *arguments], cwd=folder, check=True)
+
+
 def command(config: Path, output: Path, *options: str) -> Run:
     """Run a night as a user would."""
-    arguments = ["run", str(config), "--output", str(output), *options]
-    subprocess.run([sys.executable, "-m", "nightrec", *arguments], check=True)
+    nightrec("run", str(config), "--output", str(output), *options)
     return live_run(output)
 
 

@@ -4,14 +4,12 @@ python -m benchmarks.first_table LOG...
 """
 
 import shutil
-import subprocess
-import sys
 import time
 from pathlib import Path
 
 import typer
 
-from benchmarks.common import RESULTS, judges_figures, live_run, print_table
+from benchmarks.common import RESULTS, judges_figures, live_run, nightrec, print_table
 from nightrec.models.registry import FALLBACK
 from nightrec.schemas.tables import PUBLISHED_MODEL
 
@@ -20,7 +18,7 @@ CONFIG = "nightrec.yaml"
 
 def timed(folder: Path, *arguments: str) -> float:
     started = time.monotonic()
-    subprocess.run([sys.executable, "-m", "nightrec", *arguments], cwd=folder, check=True)
+    nightrec(*arguments, folder=folder)
     return time.monotonic() - started
 
 
