@@ -87,7 +87,8 @@ def test_training_starts_from_transrs_vectors():
     model = create("sr_kga", DATA, transr_steps=5, max_steps=1, learning_rate=1e-9)
     due = pretrained(model.described.nodes, DATA.knowledge, 5, 0)
     model.fit(holdout([], DATA))
-    np.testing.assert_allclose(unit(model.described.nodes.detach().cpu().numpy()), due.cpu(), atol=1e-3)
+    slack = 1e-3 if due.is_cuda else 1e-5  # a card adds in no fixed order
+    np.testing.assert_allclose(unit(model.described.nodes.detach().cpu().numpy()), due.cpu(), atol=slack)
 
 
 def test_attributes_that_no_item_has_change_nothing():
