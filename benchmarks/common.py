@@ -17,13 +17,12 @@ from nightrec.jobs.run import Run, fit_step, run_folder
 from nightrec.jobs.storage import read_record
 from nightrec.models.data import Dataset
 from nightrec.models.metrics import Holdout
-from nightrec.models.registry import FALLBACK
 from nightrec.night import take_step
 from nightrec.opening import open_run
 from nightrec.plan import plan
 from nightrec.schemas.config import load_config
 from nightrec.schemas.ledger import Ledger
-from nightrec.schemas.tables import EVERYONE, HEADLINE, TABLES
+from nightrec.schemas.tables import EVERYONE, FALLBACK, HEADLINE, REALISED, TABLES
 
 RESULTS = Path(__file__).with_name("results")
 
@@ -61,12 +60,13 @@ def judges_figures(run: Run) -> dict[str, float]:
 
 
 def same_tables(one: Path, other: Path, day: date) -> bool:
-    """In two output folders, but for run_id."""
-    return all(
-        ours.drop("run_id") == theirs.drop("run_id")
-        for table in TABLES
-        for ours, theirs in [[pq.read_table(partition(output, table, day)) for output in (one, other)]]
-    )
+    """In two output folders, but for run_id and the marks of past nights."""
+
+    def rows(output: Path, table: str) -> pa.Table:
+        own = pc.field("split") != REALISED if table == "metrics" else None
+        return pq.read_table(partition(output, table, day), filters=own).drop("run_id")
+
+    return all(rows(one, table) == rows(other, table) for table in TABLES)
 
 
 def truth(folder: Path, data: Dataset) -> Holdout:

@@ -10,8 +10,7 @@ from pathlib import Path
 import typer
 
 from benchmarks.common import RESULTS, judges_figures, live_run, nightrec, print_table
-from nightrec.models.registry import FALLBACK
-from nightrec.schemas.tables import PUBLISHED_MODEL
+from nightrec.schemas.tables import FALLBACK, PUBLISHED_MODEL
 
 CONFIG = "nightrec.yaml"
 

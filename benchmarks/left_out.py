@@ -16,12 +16,12 @@ from benchmarks.common import RESULTS, live_run, print_table
 from nightrec.jobs.rank import heard_holdouts, load_panel
 from nightrec.jobs.run import Run
 from nightrec.jobs.storage import read_record
+from nightrec.models.data import NO_ITEM
 from nightrec.models.metrics import PerUser, accuracy
 from nightrec.models.ranking.panel import Proposals
 from nightrec.models.ranking.pool import DEPTH, Pool
 from nightrec.models.ranking.teaching import teach
 from nightrec.models.registry import MODELS
-from nightrec.models.topk import NO_ITEM
 from nightrec.schemas.records import Lesson
 from nightrec.schemas.tables import BLEND, HEADLINE, HEADLINE_K, TREES
 

@@ -21,9 +21,9 @@ from benchmarks.common import RESULTS, command, judges_figures, print_table, tru
 from nightrec.jobs.datasets import item_indices
 from nightrec.jobs.rank import load_panel
 from nightrec.jobs.run import Run
-from nightrec.models.data import Dataset, Indices
+from nightrec.models.data import NO_ITEM, Dataset, Indices
 from nightrec.models.metrics import accuracy, headline
-from nightrec.models.topk import NO_ITEM, top_up
+from nightrec.models.topk import top_up
 from nightrec.schemas.tables import HEADLINE, HEADLINE_K, PUBLISHED_MODEL
 
 BEST_PEERS = {

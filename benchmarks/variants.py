@@ -17,6 +17,7 @@ from nightrec.models.metrics import PerUser
 from nightrec.models.progress import Progress, silent
 from nightrec.models.topk import top_up
 from nightrec.models.walking import walked
+from nightrec.schemas.tables import FALLBACK
 
 HEADLINE = "NDCG@10"
 
@@ -49,7 +50,7 @@ def trained(
     first.fit(load_holdouts(run, first.data).teachers, progress)
     second.inherit(first)
     second.catch_up()
-    return Source(second, load_model(run, 2, registry.FALLBACK, load_dataset(run, 2)))
+    return Source(second, load_model(run, 2, FALLBACK, load_dataset(run, 2)))
 
 
 def compare[Variant](

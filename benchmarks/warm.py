@@ -18,8 +18,8 @@ from nightrec.jobs.days import DAY
 from nightrec.jobs.output.ledger import read_ledger
 from nightrec.jobs.run import Run, fit_step
 from nightrec.jobs.spark.ingest import default_date
+from nightrec.models.data import NO_ITEM
 from nightrec.models.metrics import PerUser, accuracy
-from nightrec.models.topk import NO_ITEM
 from nightrec.schemas.config import load_config
 from nightrec.schemas.tables import HEADLINE, HEADLINE_K
 

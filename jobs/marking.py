@@ -1,25 +1,25 @@
 """The rows of `metrics`, for one split of the holdout."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
 import numpy as np
 
 from nightrec.models.data import Dataset, Indices, Mask
-from nightrec.models.metrics import Estimate, Holdout, PerUser, accuracy, estimate
+from nightrec.models.metrics import Estimate, Holdout, Mark, PerUser, accuracy, estimate
 from nightrec.models.ranking.panel import Proposals
 from nightrec.models.ranking.pool import DEPTH, Pool
 from nightrec.models.ranking.ranker import Ranker
 from nightrec.models.topk import Lists
 from nightrec.models.variety import coverage, diversity, likeness, novelty
-from nightrec.schemas.tables import EVERYONE, HEADLINE, HEADLINE_K, PUBLISHED_MODEL, SEGMENTS, UNION
-
-
-class Mark(NamedTuple):
-    model: str
-    segment: str
-    metric: str
-    figure: Estimate
+from nightrec.schemas.tables import (
+    EVERYONE,
+    HEADLINE,
+    HEADLINE_K,
+    PUBLISHED_MODEL,
+    SEGMENTS,
+    UNION,
+    UNRULED,
+)
 
 
 def mark(proposals: Proposals, ranker: Ranker, orders: dict[str, Lists], holdout: Holdout) -> Iterator[Mark]:
@@ -27,7 +27,9 @@ def mark(proposals: Proposals, ranker: Ranker, orders: dict[str, Lists], holdout
     data = proposals.features.data
     lists = {name: proposals.filled(own) for name, own in proposals.lists.items()}
     lists |= {name: ranker.finished(proposals, name, orders) for name in orders}
-    lists[PUBLISHED_MODEL] = ranker.finished(proposals, ranker.lesson.choice, orders)
+    if proposals.rules:
+        lists[UNRULED] = ranker.finished(proposals, ranker.lesson.choice, orders)
+    lists[PUBLISHED_MODEL] = ranker.served(proposals, orders)
     segments, available = _segments(data, holdout.users), int(data.eligibility.available.sum())
     for model, metric, marks in (*_of_lists(lists, holdout, data), *_of_pool(proposals.pool, holdout)):
         for segment, within in segments.items():
@@ -39,13 +41,18 @@ def mark(proposals: Proposals, ranker: Ranker, orders: dict[str, Lists], holdout
             )
 
 
-def lift(proposals: Proposals, ranker: Ranker, orders: dict[str, Lists], holdout: Holdout) -> Estimate:
-    """What the served lists gain over `popular`, user by user."""
-    served, popular = (
-        accuracy(lists.items, holdout, HEADLINE_K)[HEADLINE]
-        for lists in (ranker.finished(proposals, ranker.lesson.choice, orders), proposals.filled())
-    )
-    return estimate(served - popular, least=-1)
+def gains(
+    proposals: Proposals, ranker: Ranker, orders: dict[str, Lists], holdout: Holdout
+) -> dict[str, Estimate]:
+    """What the served lists gain, user by user: over `popular`, and by any list rules."""
+
+    def marks(lists: Lists) -> PerUser:
+        return accuracy(lists.items, holdout, HEADLINE_K)[HEADLINE]
+
+    served, rivals = marks(ranker.served(proposals, orders)), {"lift": proposals.filled()}
+    if proposals.rules:
+        rivals["rules_lift"] = ranker.finished(proposals, ranker.lesson.choice, orders)
+    return {name: estimate(served - marks(lists), least=-1) for name, lists in rivals.items()}
 
 
 def _segments(data: Dataset, users: Indices) -> dict[str, Mask]:

@@ -1,31 +1,29 @@
 """Teach the ranker and judge every model on cut 1. Then write the tables from cut 2."""
 
 import logging
-from collections.abc import Container, Iterable, Iterator
-from typing import Any, cast
+from collections.abc import Container
+from typing import cast
 
 import numpy as np
-import pyarrow as pa
 
 from nightrec.jobs import storage
+from nightrec.jobs.catalogue import load_caps
 from nightrec.jobs.datasets import Holdouts, load_dataset, load_holdouts, load_model, with_graphs
-from nightrec.jobs.marking import Mark, lift, mark
+from nightrec.jobs.marking import gains, mark
 from nightrec.jobs.run import Result, Run, fit_step
-from nightrec.models.data import blocks
+from nightrec.jobs.serving import serve
+from nightrec.models.metrics import Mark
 from nightrec.models.popular import Popular
 from nightrec.models.ranking import features
 from nightrec.models.ranking.panel import Panel
-from nightrec.models.ranking.pool import DEPTH
 from nightrec.models.ranking.ranker import Ranker
+from nightrec.models.ranking.rules import Rules
 from nightrec.models.ranking.teaching import cross_validate, teach
-from nightrec.models.registry import FALLBACK
-from nightrec.models.topk import NO_ITEM
 from nightrec.schemas.errors import ModelFailed, StepFailed
-from nightrec.schemas.tables import EVERYONE, HEADLINE, TABLES
+from nightrec.schemas.tables import EVERYONE, FALLBACK, HEADLINE
 
 log = logging.getLogger(__name__)
 
-BLOCK_ROWS = 100_000
 MOST_HEARD = 12_000
 HEARD_ROWS = 3_000_000
 
@@ -48,10 +46,7 @@ def _rank(run: Run, without: Container[str]) -> Result:
     ranker, result = _teach_and_judge(run, load_panel(run, 1, without))
     storage.write_record(run.lesson, ranker.lesson)
     log.info(f"Serving {ranker.lesson.choice}")
-    panel = load_panel(run, 2, without)
-    _write(run, "recommendations", _recommendations(run, panel, ranker))
-    _write(run, "popular", [_popular(panel.popular, panel.top_k)])
-    return {"served": ranker.lesson.choice, **result}
+    return {"served": ranker.lesson.choice, **result, **serve(run, load_panel(run, 2, without), ranker)}
 
 
 def load_panel(run: Run, cut: int, without: Container[str] = ()) -> Panel:
@@ -62,15 +57,13 @@ def load_panel(run: Run, cut: int, without: Container[str] = ()) -> Panel:
     if not fitted(FALLBACK):
         raise StepFailed(f"`{FALLBACK}` was not fitted, and every list depends on it")
     data = load_dataset(run, cut)
-    return Panel(
-        {
-            name: load_model(run, cut, name, data)
-            for name in list(filter(fitted, run.manifest.models)) or [FALLBACK]
-        },
-        cast(Popular, load_model(run, cut, FALLBACK, data)),
-        features.Features(with_graphs(data, run, cut, features.GRAPHS)),
-        run.config.top_k,
-    )
+    names = list(filter(fitted, run.manifest.models)) or [FALLBACK]
+    sources = {name: load_model(run, cut, name, data) for name in names}
+    popular = cast(Popular, load_model(run, cut, FALLBACK, data))
+    data, rules = with_graphs(data, run, cut, features.GRAPHS), None
+    if run.config.lists:
+        rules = Rules(data, run.config.lists.diversity, *load_caps(run, data), popular.overall(data.n_items))
+    return Panel(sources, popular, features.Features(data), run.config.top_k, rules)
 
 
 def heard_holdouts(run: Run, panel: Panel) -> Holdouts:
@@ -96,8 +89,9 @@ def _teach_and_judge(run: Run, panel: Panel) -> tuple[Ranker, Result]:
     heard = proposals[~teaching]
     orders = ranker.orders(heard)
     marks["judges"] = list(mark(heard, ranker, orders, judges))
-    verdict = {"lift": lift(heard, ranker, orders, judges) if judges else None}
-    _write(run, "metrics", [_metrics(marks)])
+    verdict = gains(heard, ranker, orders, judges) if judges else {}
+    _log_headlines(marks["judges"])
+    run.write("metrics", (Mark.columns(found, split, run.manifest.date) for split, found in marks.items()))
     # With the verdict in, the ranker catches up on the judges' events, as every model has.
     return teach(lesson, proposals, everyone, seed), {
         "teachers": len(teachers),
@@ -106,49 +100,7 @@ def _teach_and_judge(run: Run, panel: Panel) -> tuple[Ranker, Result]:
     }
 
 
-def _recommendations(run: Run, panel: Panel, ranker: Ranker) -> Iterator[dict[str, Any]]:
-    data, models = panel.features.data, ranker.lesson.models
-    for users in blocks(np.arange(data.n_users), BLOCK_ROWS // max(panel.top_k, DEPTH)):
-        proposals = panel.propose(users)
-        lists = ranker.served(proposals)
-        rows, places = np.nonzero(lists.items != NO_ITEM)
-        credited = proposals.credit(lists.items, models)[rows, places]
-        yield {
-            "user_id": data.ids.user.take(users[rows]),
-            "rank": places + 1,
-            "item_id": data.ids.item.take(lists.items[rows, places]),
-            "score": lists.scores[rows, places],
-            "source": pa.array([FALLBACK, *models]).take(credited + 1),
-            "reason": pa.nulls(len(rows)),
-            "because_item_id": pa.nulls(len(rows)),
-        }
-        run.progress(int(users[-1]) + 1, data.n_users, "users")
-
-
-def _popular(popular: Popular, top_k: int) -> dict[str, Any]:
-    items = popular.overall(top_k)
-    return {
-        "rank": np.arange(len(items)) + 1,
-        "item_id": popular.data.ids.item.take(items),
-        "score": popular.item_scores.numpy()[items],
-    }
-
-
-def _metrics(marks: dict[str, list[Mark]]) -> dict[str, Any]:
-    for model, segment, metric, (value, low, high) in marks["judges"]:
+def _log_headlines(marks: list[Mark]) -> None:
+    for model, segment, metric, (value, low, high) in marks:
         if (segment, metric) == (EVERYONE, HEADLINE):
             log.info(f"{model}: judges' {HEADLINE} {value:.4f} ({low:.4f} to {high:.4f})")
-    rows = [
-        (model, split, segment, metric, *figure)
-        for split, found in marks.items()
-        for model, segment, metric, figure in found
-    ]
-    return {name: [row[place] for row in rows] for place, name in enumerate(TABLES["metrics"].names[:-1])}
-
-
-def _write(run: Run, name: str, parts: Iterable[dict[str, Any]]) -> None:
-    def stamped(columns: dict[str, Any]) -> pa.Table:
-        table = pa.table(columns)
-        return table.append_column("run_id", pa.repeat(run.manifest.run_id, len(table))).cast(TABLES[name])
-
-    storage.write_table(run.table(name), TABLES[name], map(stamped, parts))

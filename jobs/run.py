@@ -1,6 +1,6 @@
 """A run: one attempt at one date, and the folder in which its steps leave their files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import Any, Self
 from uuid import uuid4
 
+import pyarrow as pa
+
 from nightrec.jobs import storage
 from nightrec.models.progress import Progress, silent
 from nightrec.schemas.config import Config
 from nightrec.schemas.errors import InputError
 from nightrec.schemas.records import Funnel, Manifest, RunKey, StepRecord
+from nightrec.schemas.tables import TABLES, suffix
 
 MANIFEST = "manifest.json"
 VOCABULARY_FILES = {
@@ -23,6 +26,7 @@ VOCABULARY_FILES = {
     "entity": "entities",
     "relation": "relations",
 }
+Columns = dict[str, Any]
 Result = dict[str, Any]
 """What a step has to say for itself. It is kept in the manifest."""
 
@@ -101,6 +105,10 @@ class Run:
         return self.folder / "holdout"
 
     @property
+    def titles(self) -> Path:
+        return self.folder / "titles"
+
+    @property
     def models(self) -> Path:
         return self.folder / "models"
 
@@ -113,6 +121,21 @@ class Run:
 
     def table(self, name: str) -> Path:
         return run_table(self.folder, name)
+
+    def write(self, name: str, parts: Iterable[Columns]) -> None:
+        """One of the tables to be published, stamped with this run's id."""
+
+        def stamped(columns: Columns) -> pa.Table:
+            table, schema = pa.table(columns), TABLES[name]
+            table = table.append_column("run_id", pa.repeat(self.manifest.run_id, len(table)))
+            return table.select(schema.names).cast(schema)
+
+        storage.write_table(self.table(name), TABLES[name], map(stamped, parts))
+
+    @property
+    def report(self) -> Path:
+        """It says how the run stands now. The one among the tables says that it is published."""
+        return self.folder / "report.html"
 
     def checks(self, suite: str) -> Path:
         return self.folder / "checks" / f"{suite}.json"
@@ -135,7 +158,7 @@ def run_folders(output: Path, day: date | None = None) -> list[Path]:
 
 
 def run_table(folder: Path, name: str) -> Path:
-    return folder / "tables" / f"{name}.parquet"
+    return folder / "tables" / f"{name}{suffix(name)}"
 
 
 def new_run_id() -> str:

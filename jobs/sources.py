@@ -12,7 +12,7 @@ from pathlib import Path
 from nightrec.jobs.days import DAY
 from nightrec.schemas.config import Config
 from nightrec.schemas.errors import InputError, UnusableDate
-from nightrec.schemas.inputs import MOST_FILES
+from nightrec.schemas.inputs import INPUTS, MOST_FILES
 from nightrec.schemas.records import Files, Listing
 from nightrec.schemas.sources import Source
 
@@ -35,6 +35,12 @@ def dated(path: Path, day: date) -> Path:
 
 def is_snapshot(source: Source) -> bool:
     return bool(DATE.search(str(source.path)))
+
+
+def undated_sides(config: Config) -> list[str]:
+    """The side tables that are today's on every date."""
+    sides = config.inputs.sources(*INPUTS.keys() - {"events", "forget"})
+    return sorted(label for label, source in sides.items() if not is_snapshot(source))
 
 
 def find_files(config: Config, day: date, *names: str) -> Files:

@@ -69,9 +69,13 @@ def locked(path: Path) -> FileLock:
     return FileLock(path.with_name(f".{path.name}.lock"))
 
 
-def write_record(path: Path, record: BaseModel) -> None:
+def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
-        draft.write_text(record.model_dump_json(indent=2), encoding="utf-8")
+        draft.write_text(text, encoding="utf-8")
+
+
+def write_record(path: Path, record: BaseModel) -> None:
+    write_text(path, record.model_dump_json(indent=2))
 
 
 def read_record[Record: BaseModel](path: Path, kind: type[Record]) -> Record:

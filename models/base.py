@@ -10,6 +10,7 @@ from torch import nn
 
 from nightrec.models.carry import State, carry
 from nightrec.models.data import Dataset, Floats, Has, Indices, Vocabulary
+from nightrec.models.evidence import Evidence
 from nightrec.models.metrics import Holdout, headline
 from nightrec.models.progress import Progress, silent
 from nightrec.models.topk import Lists
@@ -62,6 +63,10 @@ class Model[S: Section](nn.Module, ABC):
     def rough_score(self, users: Indices, items: Indices) -> Floats:
         """What stands in for `score` outside the model's own proposals, where that has a costly part."""
         return self.score(users, items)
+
+    def evidence(self, users: Indices, items: Indices) -> Evidence:
+        """What weighed most in the scores of these pairs, which it has proposed."""
+        return Evidence.none(len(users))
 
     def quality(self, holdout: Holdout) -> float:
         """The headline metric of its own lists."""

@@ -1,12 +1,16 @@
 """Items with the attributes of a user's own. They need no event of their own to be proposed."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, hstack, vstack
 
-from nightrec.models.data import Has
+from nightrec.models.covisits import capped
+from nightrec.models.data import Has, Indices
+from nightrec.models.evidence import MISSING, Evidence, Kind
+from nightrec.models.kernels.contributions import nearest_by_attribute
 from nightrec.models.taste import TasteSettings, scaled, unit_rows
 from nightrec.models.tuned import Options
 from nightrec.models.two_hop import TwoHopModel
@@ -40,6 +44,14 @@ class Content(TwoHopModel[ContentSettings]):
         described = unit_rows(self.data.graph("item_attributes"))
         return unit_rows(self.taste() @ described), scaled(described, rows=self.appeal).T.tocsr()
 
+    def evidence(self, users: Indices, items: Indices) -> Evidence:
+        own, shared = nearest_by_attribute(*self._witnesses, users, items)
+        return Evidence.of(Kind.ATTRIBUTE, own != MISSING, own, shared)
+
+    @cached_property
+    def _witnesses(self) -> tuple[csr_array, csr_array]:
+        return capped(self.taste()), unit_rows(self.data.graph("item_attributes"))
+
 
 class NewItems(Content):
     """The same among the new items alone, which would else lose to the known. All of them have a score."""
@@ -59,3 +71,6 @@ class NewItems(Content):
         holders = vstack([holders, csr_array(self.appeal[None])], "csr", np.float32)
         holders.eliminate_zeros()
         return hstack([profiles, everyone], "csr"), holders
+
+    def evidence(self, users: Indices, items: Indices) -> Evidence:
+        return super().evidence(users, items).otherwise(Evidence.of(Kind.NEW, self.data.new[items]))

@@ -13,6 +13,8 @@ from scipy.sparse import csr_array
 Indices = NDArray[np.int64]
 Floats = NDArray[np.float32]
 Mask = NDArray[np.bool_]
+NO_ITEM = -1
+"""Pads a short list."""
 SIDES = "user", "item"
 Has = Callable[[str], bool]
 """Whether the inputs have a trait: one that `Dataset.has` names, or an edge in the graph of that name."""

@@ -10,7 +10,8 @@ from pydantic import Field
 from scipy.sparse import csr_array, diags_array
 from torch import Tensor
 
-from nightrec.models.data import Dataset, Floats
+from nightrec.models.data import Dataset, Floats, Indices
+from nightrec.models.evidence import MISSING, Evidence, Kind
 from nightrec.models.progress import Progress, silent
 from nightrec.models.taste import TasteSettings, scaled
 from nightrec.models.tuned import Options
@@ -68,6 +69,10 @@ class ItemToItemModel[S: ItemToItemSettings](TwoHopModel[S]):
         typical = np.average(votes.max(axis=1).toarray(), weights=audience + 1e-9) or 1
         votes += diags_array(np.full(n, self.chosen("own_items") * typical))
         return self.taste(), scaled(votes, columns=audience.clip(1) ** self.chosen("popularity"))
+
+    def evidence(self, users: Indices, items: Indices) -> Evidence:
+        voters = self.heaviest(users, items)
+        return Evidence.of(Kind.ITEM, voters != MISSING, voters)
 
 
 def _make_room(model: ItemToItemModel[Any], state: dict[str, Tensor], *_: object) -> None:

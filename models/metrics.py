@@ -1,6 +1,8 @@
 """How good lists are, against what users went on to do."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import date
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,9 +10,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 from scipy.special import stdtrit
 
-from nightrec.models.data import Eligibility, Indices, Mask, look_up, pair_matrix
-from nightrec.models.topk import NO_ITEM
-from nightrec.schemas.tables import HEADLINE, HEADLINE_K
+from nightrec.models.data import NO_ITEM, Eligibility, Indices, Mask, look_up, pair_matrix
+from nightrec.schemas.tables import HEADLINE, HEADLINE_K, TABLES
 
 MOST_TEACHERS = 5000
 """Enough to compare a model with itself, again and again, at a cost that does not grow."""
@@ -73,16 +74,20 @@ def _discounts(k: int) -> NDArray[np.float64]:
     return 1 / np.log2(np.arange(k) + 2)
 
 
-def ideal_gain(holdout: Holdout, k: int) -> PerUser:
-    return _discounts(k).cumsum().take(np.minimum(holdout.sizes, k) - 1)
+def ideal_gain(sizes: Indices, k: int) -> PerUser:
+    return _discounts(k).cumsum().take(np.minimum(sizes, k) - 1)
 
 
 def accuracy(items: Indices, holdout: Holdout, k: int) -> dict[str, PerUser]:
-    """Each user's NDCG, recall, hit and reciprocal rank at k. `items` has a row for each holdout user."""
-    hits = holdout.hits(items[:, :k])
+    """`items` has a row for each holdout user."""
+    return accuracy_of(holdout.hits(items[:, :k]), holdout.sizes, k)
+
+
+def accuracy_of(hits: Mask, sizes: Indices, k: int) -> dict[str, PerUser]:
+    """Each user's NDCG, recall, hit and reciprocal rank, from their first k places and all they want."""
     return {
-        f"ndcg@{k}": hits @ _discounts(hits.shape[-1]) / ideal_gain(holdout, k),
-        f"recall@{k}": hits.sum(axis=1) / holdout.sizes,
+        f"ndcg@{k}": hits @ _discounts(hits.shape[-1]) / ideal_gain(sizes, k),
+        f"recall@{k}": hits.sum(axis=1) / sizes,
         f"hit_rate@{k}": hits.any(axis=1).astype(float),
         f"mrr@{k}": hits.any(axis=1) / (hits.argmax(axis=1) + 1),
     }
@@ -103,3 +108,17 @@ def estimate(values: PerUser, least: float = 0) -> Estimate:
     mean, n = min(float(values.mean()), 1.0), len(values)  # rounding can pass 1
     margin = float(stdtrit(n - 1, 0.975) * values.std(ddof=1) / n**0.5) if n > 1 else 1.0
     return Estimate(mean, max(mean - margin, least), min(mean + margin, 1.0))
+
+
+class Mark(NamedTuple):
+    model: str
+    segment: str
+    metric: str
+    figure: Estimate
+
+    @staticmethod
+    def columns(marks: Iterable[Mark], split: str, day: date) -> dict[str, list[object]]:
+        """As the table `metrics` has them."""
+        rows = [(model, split, segment, metric, *figure, day) for model, segment, metric, figure in marks]
+        names = [name for name in TABLES["metrics"].names if name != "run_id"]
+        return {name: [row[place] for row in rows] for place, name in enumerate(names)}

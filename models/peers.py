@@ -1,8 +1,11 @@
 """What other users have, where something but a history ties them to this one."""
 
+import numpy as np
 from scipy.sparse import csr_array
 
-from nightrec.models.data import Has
+from nightrec.models.data import Has, Indices
+from nightrec.models.evidence import MISSING, Evidence, Kind
+from nightrec.models.kernels.products import product_entries
 from nightrec.models.taste import TasteSettings, scaled, unit_rows
 from nightrec.models.two_hop import TwoHopModel
 
@@ -29,6 +32,10 @@ class Friends(PeerModel):
     def hops(self) -> tuple[csr_array, csr_array]:
         return self.data.graph("user_friends"), self.votes()
 
+    def evidence(self, users: Indices, items: Indices) -> Evidence:
+        friends = product_entries(self.data.graph("user_friends").sign(), self.data.owned, users, items)
+        return Evidence.of(Kind.FRIENDS, friends > 0, detail=friends.astype(np.int64))
+
 
 class Lookalikes(PeerModel):
     """What is popular among the users who share an attribute, summed over the user's attributes."""
@@ -45,3 +52,7 @@ class Lookalikes(PeerModel):
         return unit_rows(described, 1), scaled(
             holders, rows=1 / (holders.sum(axis=1) + SHRINK)
         ) @ self.votes()
+
+    def evidence(self, users: Indices, items: Indices) -> Evidence:
+        shared = self.heaviest(users, items)
+        return Evidence.of(Kind.PEERS, shared != MISSING, detail=shared)

@@ -5,8 +5,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from nightrec.models.data import Dataset, Floats, Has, Indices
-from nightrec.models.topk import NO_ITEM, Lists, Scores, top_k
+from nightrec.models.data import NO_ITEM, Dataset, Floats, Has, Indices
+from nightrec.models.topk import Lists, Scores, top_k
 from nightrec.models.tuned import RecencySettings, TunedModel
 
 MOST_WEIGHT = 5

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from nightrec.schemas.config import Config
 from nightrec.schemas.errors import InputError
 from nightrec.schemas.section import Section, validate
+from nightrec.schemas.tables import FALLBACK
 from nightrec.schemas.walks import WalkSettings
 
 if TYPE_CHECKING:
@@ -32,9 +33,6 @@ MODELS = {
     "sasrec": "nightrec.models.sasrec:SasRec",
     "sr_kga": "nightrec.models.sr_kga.model:SrKga",
 }
-FALLBACK = "popular"
-"""Always fitted: it tops up every other model's lists."""
-
 ON_GPU = frozenset({"ease", "mvef", "lightgcn", "mnher", "sage_cnn", "kgacn", "sasrec", "sr_kga"})
 """Those that use one where there is one."""
 
@@ -54,11 +52,14 @@ def corpora(name: str, config: Config) -> Mapping[str, WalkSettings]:
 
 
 def graphs(names: list[str]) -> list[str]:
-    """Those that these models read, and the ranker where it has more than one to merge."""
+    """Those that these models read, and the ranker where it has more than one to merge.
+
+    Similar items and the list rules always read the items' attributes.
+    """
     from nightrec.models.ranking.features import GRAPHS
 
     named = [model_type(name).graphs for name in with_fallback(names)]
-    return sorted(frozenset().union(*named, GRAPHS if len(names) > 1 else ()))
+    return sorted(frozenset().union(*named, GRAPHS if len(names) > 1 else {"item_attributes"}))
 
 
 def create(name: str, config: Config, data: Dataset) -> Model[Any]:

@@ -7,9 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nightrec.models.data import Eligibility, Floats, Indices, blocks
+from nightrec.models.data import NO_ITEM, Eligibility, Floats, Indices, blocks
 
-NO_ITEM = -1
 BLOCK_CELLS = 4_000_000
 MIN_BLOCK_USERS = 128
 

@@ -8,6 +8,7 @@ import torch
 from scipy.sparse import csr_array
 
 from nightrec.models.data import Dataset, Floats, Indices
+from nightrec.models.kernels.contributions import heaviest_hubs
 from nightrec.models.kernels.products import product_entries, product_rows
 from nightrec.models.taste import TasteModel, TasteSettings
 from nightrec.models.topk import Lists, Scores, top_k
@@ -31,6 +32,10 @@ class TwoHopModel[S: TasteSettings](TasteModel[S]):
 
     def score(self, users: Indices, items: Indices) -> Floats:
         return unreached_last(product_entries(*self._hops, users, items))
+
+    def heaviest(self, users: Indices, items: Indices) -> Indices:
+        """The thing on each pair's heaviest way."""
+        return heaviest_hubs(*self._hops, users, items)
 
     def propose(self, users: Indices, k: int) -> Lists:
         def all_items(block: Indices) -> Scores:

@@ -3,10 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from nightrec.models.data import Dataset, Indices, pair_matrix
+from nightrec.models.data import NO_ITEM, Dataset, Indices, pair_matrix
 from nightrec.models.metrics import Estimate, PerUser
 from nightrec.models.taste import unit_rows
-from nightrec.models.topk import NO_ITEM
 
 SKETCH = 256
 

@@ -2,13 +2,20 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from nightrec.models.base import Model
+from nightrec.models.covisits import capped
 from nightrec.models.data import Floats, Indices, blocks
+from nightrec.models.evidence import MISSING, Evidence, Kind
+from nightrec.models.kernels.contributions import nearest_by_vector
+from nightrec.models.taste import taste
 from nightrec.models.topk import Lists, Scores, top_k
 from nightrec.schemas.section import Section
 
@@ -58,6 +65,17 @@ class VectorModel[S: Section](Model[S]):
 
     def propose(self, users: Indices, k: int) -> Lists:
         return self.retrieve(users, k)
+
+    def evidence(self, users: Indices, items: Indices) -> Evidence:
+        """The user's own item that lies nearest in this model's space. A strong or recent one has an edge."""
+        own = nearest_by_vector(*self._witnesses, users, items)
+        return Evidence.of(Kind.ITEM, own != MISSING, own)
+
+    @cached_property
+    def _witnesses(self) -> tuple[csr_array, Floats]:
+        """Less their mean, as what all items have in common tells nothing of two."""
+        units = normalize(self.item_vectors - self.item_vectors.mean(0)).float().cpu().numpy()
+        return capped(taste(self.data, 4 * self.data.horizon_days, 0.5)).power(0.25), units
 
     def put(self, indices: Indices) -> Tensor:
         return torch.tensor(indices, device=self.item_vectors.device)

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from nightrec import terminal
+from nightrec.jobs.text import printable
 from nightrec.schemas.config import load_config
 from nightrec.schemas.errors import InputError, Refusal, StepFailed, Stop
 
@@ -49,7 +50,8 @@ def _reporting(level: int = logging.INFO) -> Iterator[None]:
     try:
         yield
     except (Stop, StepFailed, OSError) as stop:
-        terminal.console.print(f"{'Refused' if isinstance(stop, Refusal) else 'Error'}: {stop}", style="red")
+        heading = "Refused" if isinstance(stop, Refusal) else "Error"
+        terminal.console.print(printable(f"{heading}: {stop}"), style="red")
         raise typer.Exit(1 if isinstance(stop, OSError) else stop.exit_code) from None
 
 
@@ -75,7 +77,7 @@ def check(config: ConfigFile, date: Night = None, models: Models = None, output:
 
     with _reporting(logging.WARNING):
         for line in check(load_config(config, output), date.date() if date else None, _names(models)):
-            terminal.answers.print(line)
+            terminal.answers.print(printable(line))
 
 
 @app.command()
@@ -139,6 +141,26 @@ def status(config: ConfigFile, output: Output = None) -> None:
 
 
 @app.command()
+def explain(
+    config: ConfigFile,
+    user: Annotated[str, typer.Argument(help="An id, as the tables have it.")],
+    date: Annotated[datetime | None, _day("--date", "A published date.", "the live one")] = None,
+    top: Annotated[int, typer.Option(min=1, max=1000, help="How much of the list to show.")] = 10,
+    picture: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Where to draw the paths.", show_default="explain-USER.svg"),
+    ] = None,
+    output: Output = None,
+) -> None:
+    """Show a user's history, their list and its reasons, and draw the paths between them."""
+    from nightrec.explain import explain
+
+    with _reporting():
+        for part in explain(load_config(config, output), user, date.date() if date else None, top, picture):
+            terminal.answers.print(part)
+
+
+@app.command()
 def forget(config: ConfigFile, output: Output = None) -> None:
     """Remove the rows of the users in inputs.forget from all that is stored."""
     from nightrec.jobs.output.forget import forget
@@ -169,3 +191,4 @@ def demo(
         config = load_config(generate_shop(folder), output)
         terminal.console.print(sample_lists(run_night(config, watch=terminal.watch)))
         terminal.console.print(f"The tables are in {config.output / 'latest'}")
+        terminal.console.print(f"The report is {config.output / 'latest' / 'report.html'}")

@@ -125,12 +125,16 @@ def sample_lists(run: Run, n_users: int = 4, length: int = 3) -> Table:
     bought = events.filter(pc.field("event") == "buy")
     lists = pq.read_table(run.table("recommendations"))
     table = Table(
-        "user", "last bought", "recommended", title="Some lists from the generated shop", show_lines=True
+        "user",
+        "last bought",
+        "recommended",
+        "reason",
+        title="Some lists from the generated shop",
+        show_lines=True,
     )
     for user in bought["user_id"].unique()[:n_users]:
-        past, coming = (
-            each.filter(pc.field("user_id") == user)["item_id"].to_pylist() for each in (bought, lists)
-        )
-        cells = ("\n".join(titles[item] for item in some) for some in (past[-length:], coming[:length]))
-        table.add_row(str(user), *cells)
+        past, coming = (each.filter(pc.field("user_id") == user).to_pydict() for each in (bought, lists))
+        shown = past["item_id"][-length:], coming["item_id"][:length]
+        cells = ("\n".join(titles[item] for item in some) for some in shown)
+        table.add_row(str(user), *cells, "\n".join(coming["reason"][:length]))
     return table

@@ -12,13 +12,12 @@ from uuid import uuid4
 from nightrec.jobs import storage
 from nightrec.jobs.days import days_from
 from nightrec.jobs.run import Result, Run
-from nightrec.jobs.sources import is_snapshot
+from nightrec.jobs.sources import undated_sides
 from nightrec.models.progress import Progress, silent
 from nightrec.opening import open_run, refuse_future
 from nightrec.plan import Step, plan
 from nightrec.schemas.config import Config
 from nightrec.schemas.errors import InputError, StepFailed, Stop, UnusableDate
-from nightrec.schemas.inputs import INPUTS
 from nightrec.schemas.records import StepRecord
 
 log = logging.getLogger(__name__)
@@ -72,8 +71,7 @@ def backfill(
     if last < first:
         raise InputError(f"the last date, {last}, is before the first, {first}")
     refuse_future(last, config)
-    sides = config.inputs.sources(*INPUTS.keys() - {"events", "forget"})
-    if undated := sorted(label for label, source in sides.items() if not is_snapshot(source)):
+    if undated := undated_sides(config):
         log.info(f"With no {{date}} in their paths, these are today's on every date: {', '.join(undated)}")
     days = days_from(first, last)
     stopped: dict[date, Stop | StepFailed] = {}
@@ -120,9 +118,13 @@ def take_step(step: Step, folder: Path, force: bool = False, progress: Progress 
             result = step(run)
         except StepFailed as failure:
             record("failed", {"error": str(failure)})
-            raise type(failure)(f"{step.name} failed: {failure}") from None
+            named = type(failure)(f"{step.name} failed: {failure}")
+            if not step.optional:
+                _report(folder, named)
+            raise named from None
         except Stop as stop:
             record("stopped", {"error": str(stop)})
+            _report(folder, stop)
             raise
         seconds = record("done", result)
     log.info(
@@ -130,3 +132,13 @@ def take_step(step: Step, folder: Path, force: bool = False, progress: Progress 
         + (f"skipped, as {result['skipped']}" if "skipped" in result else f"done in {seconds:.1f} s")
         + (", from a warm start" if result.get("start") == "warm" else "")
     )
+
+
+def _report(folder: Path, stop: Stop | StepFailed) -> None:
+    """Whatever goes wrong here must not hide why the night ended."""
+    try:
+        from nightrec.jobs.report.write import report_stop
+
+        report_stop(Run.open(folder), stop)
+    except Exception as error:
+        log.warning(f"No report could be written: {type(error).__name__}: {error}")

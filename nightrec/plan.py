@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 
 from nightrec.jobs.run import Result, Run, fit_step
 from nightrec.models import registry
+from nightrec.schemas.tables import FALLBACK
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def plan(models: list[str], publish: bool = True) -> list[Step]:
             "nightrec.jobs.child:fit_in_child",
             ("walks",),
             (name,),
-            optional=name != registry.FALLBACK,
+            optional=name != FALLBACK,
             gpu=name in registry.ON_GPU,
         )
         for name in registry.with_fallback(models)
@@ -50,11 +51,13 @@ def plan(models: list[str], publish: bool = True) -> list[Step]:
             tuple(step.name for step in fits),
             gpu=any(step.gpu for step in fits),
         ),
-        Step("gate", "nightrec.jobs.checks.tables:gate", ("rank",)),
+        Step("hindsight", "nightrec.jobs.hindsight:hindsight", ("rank",)),
+        Step("gate", "nightrec.jobs.checks.tables:gate", ("hindsight",)),
+        Step("report", "nightrec.jobs.report.write:report", ("gate",)),
     ]
     # Another run may have published this date since.
     return (
-        [*steps, Step("publish", "nightrec.jobs.output.publish:publish", ("gate",), reusable=False)]
+        [*steps, Step("publish", "nightrec.jobs.output.publish:publish", ("report",), reusable=False)]
         if publish
         else steps
     )

@@ -10,11 +10,11 @@ from rich.table import Table
 from nightrec.jobs.output.forget import Erasure
 from nightrec.jobs.output.ledger import partition, read_ledger
 from nightrec.jobs.run import Run, run_folder, run_folders, stored_manifest
-from nightrec.models.registry import FALLBACK
+from nightrec.jobs.text import printable
 from nightrec.schemas.config import Config
 from nightrec.schemas.ledger import Ledger
 from nightrec.schemas.records import Manifest
-from nightrec.schemas.tables import EVERYONE, HEADLINE, PUBLISHED_MODEL
+from nightrec.schemas.tables import EVERYONE, FALLBACK, HEADLINE, PUBLISHED_MODEL
 
 
 def status(config: Config) -> Iterator[RenderableType]:
@@ -31,7 +31,9 @@ def status(config: Config) -> Iterator[RenderableType]:
     newest = {folder.parent: folder for folder in run_folders(output)}
     for run in filter(None, map(Run.whole, newest.values())):
         if run.manifest.key not in (*ledger.published, *ledger.withdrawn) and (why := _why_not(run.manifest)):
-            yield f"Not published: {run.manifest.key}: {why}"
+            yield f"Not published: {run.manifest.key}: {printable(why)}"
+            if run.report.exists():
+                yield f"  Its report is {run.report}"
 
 
 def _dates(output: Path, ledger: Ledger) -> Table:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from rich import progress as bars
 from rich.console import Console
 
+from nightrec.jobs.text import printable
 from nightrec.models.progress import Progress
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ class _Lines(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         warning = record.levelno >= logging.WARNING
         line = f"{time.strftime('%H:%M:%S')} {'Warning: ' if warning else ''}{record.getMessage()}"
-        console.print(line, style="yellow" if warning else None)
+        console.print(printable(line), style="yellow" if warning else None)
 
 
 def show_log(level: int = logging.INFO) -> None:

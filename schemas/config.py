@@ -2,7 +2,7 @@
 
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 from zoneinfo import available_timezones
 
 import yaml
@@ -10,12 +10,15 @@ from croniter import croniter
 from pydantic import (
     Field,
     StrictBool,
+    StringConstraints,
     field_validator,
 )
 
 from nightrec.schemas.errors import InputError
 from nightrec.schemas.section import Location, Section, validate
 from nightrec.schemas.sources import AS_TYPED, EventName, Inputs
+
+Cap = Annotated[int, Field(ge=1, le=1000, strict=True)]
 
 
 class Spark(Section):
@@ -28,6 +31,16 @@ class Graphs(Section):
     """The most that a node keeps, in a graph of users or of items."""
     hub_cap: int = Field(1000, ge=2)
     """The most members that an item, user or tag leads on to, when nodes are linked through it."""
+
+
+class ListRules(Section):
+    diversity: float = Field(0, ge=0, lt=1)
+    """How much an item's likeness to those above it counts against its place."""
+    caps: dict[Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)], Cap] = {}
+    """By column of `items`: the most items of a list that may share one of its values."""
+
+    def __bool__(self) -> bool:
+        return bool(self.diversity or self.caps)
 
 
 class Gate(Section):
@@ -74,6 +87,7 @@ class Config(Section):
     repeats: bool = False
     horizon_days: int = Field(7, ge=1, le=3650)
     top_k: int = Field(50, ge=1, le=1000)
+    lists: ListRules = ListRules()
     timezone: str = "UTC"
     schedule: str = "0 2 * * *"
     seed: int = Field(0, ge=0, lt=2**31)

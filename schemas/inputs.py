@@ -32,6 +32,12 @@ LONGEST_CELL = 1_000_000
 LONGEST_ID = 4_096
 MOST_EVENT_TYPES = 100
 
+CHARGE = (
+    "^((dotcom )?postage|(next day )?carriage|shipping|manual|discount|adjustment"
+    "|(bank|card|delivery|handling|packing|service|shipping) (charge|cost|fee)s?)$"
+)
+"""Titles, in lower case, of an invoice's lines that are seldom goods. Only a person can be sure."""
+
 USER_COLUMNS = ("user_id", "friend_id")
 MISFIT = "the fields do not fit the header"
 """A reason to reject a row. Any of its cells may be the user's id."""

@@ -145,3 +145,21 @@ class Lesson(BaseModel):
     features: list[str] = []
     trees: str | None = None
     """In LightGBM's text format."""
+
+
+class Check(BaseModel):
+    measure: str
+    meaning: str
+    outcome: Literal["failed", "forced", "warning", "passed", "not measured"]
+    value: float | None
+    least: float | None
+    most: float | None
+
+
+class Checks(BaseModel):
+    """A suite's results: for each measure, and as Great Expectations gave them."""
+
+    format_version: Literal[1] = FORMAT_VERSION
+    success: bool
+    checks: list[Check]
+    validation: dict[str, Any]

@@ -27,7 +27,7 @@ def _expect(
 
 
 def _limit(
-    measure: str, gate: Gate, key: str, unmeasured: float, gravity: Gravity = "judgement"
+    measure: str, meaning: str, gate: Gate, key: str, unmeasured: float, gravity: Gravity = "judgement"
 ) -> Expectation:
     """For a measure that comes with its own words, and that some logs are too short or too small to give."""
     bound, floor = getattr(gate, key), key.startswith("min")
@@ -37,6 +37,7 @@ def _limit(
         max_value=None if floor else bound,
         meta={
             "measure": measure,
+            "meaning": meaning,
             "limit": f"gate.{key} is {bound:g}",
             "floor": floor,
             "unmeasured": unmeasured,
@@ -61,14 +62,21 @@ def input_suite(gate: Gate) -> ExpectationSuite:
             "every row that may hold an exclusion, an erasure or an item's availability can be read",
             gravity="judgement",
         ),
-        _limit("silent_days", gate, "max_silent_days", 0),
-        _limit("missed_days", gate, "max_missed_days", 0),
-        _limit("volume", gate, "min_volume", 1),
-        _limit("first_volume", gate, "min_volume", 1, "warning"),
-        _limit("surge", gate, "max_volume", 1, "warning"),
-        _limit("rejected_jump", gate, "max_rejected_jump", 0),
-        _limit("familiar_ids", gate, "min_familiar_ids", 1),
-        _limit("lost_share", gate, "max_lost_share", 0),
+        _limit("silent_days", "the log has recent events", gate, "max_silent_days", 0),
+        _limit("missed_days", "no day is empty that usually has events", gate, "max_missed_days", 0),
+        _limit("volume", "no event type has fallen far below its usual count", gate, "min_volume", 1),
+        _limit(
+            "first_volume",
+            "on a first night, no event type is far below its usual count",
+            gate,
+            "min_volume",
+            1,
+            "warning",
+        ),
+        _limit("surge", "no event type is far above its usual count", gate, "max_volume", 1, "warning"),
+        _limit("rejected_jump", "the share of rejected rows has not jumped", gate, "max_rejected_jump", 0),
+        _limit("familiar_ids", "the day has its usual share of known ids", gate, "min_familiar_ids", 1),
+        _limit("lost_share", "the log still has the events that the live run saw", gate, "max_lost_share", 0),
     ]
     return ExpectationSuite("input", expectations)
 
@@ -81,17 +89,26 @@ def tables_suite(gate: Gate) -> ExpectationSuite:
             least=1,
             most=None,
         ),
-        *_expect("incomplete_rows", "every row has its ids, a source and a finite score"),
+        *_expect("incomplete_rows", "every row has its ids, a source, a reason and a finite score"),
         *_expect("wrong_length_lists", "every known user has top_k rows, or every item eligible for them"),
         *_expect("misranked_lists", "ranks run 1, 2, 3..."),
         *_expect("unsorted_rows", "rows are sorted by user, then rank"),
         *_expect("repeated_items", "no list has an item twice"),
         *_expect("unoffered_items", "every item is in the catalogue, available, and not excluded for all"),
         *_expect("blocked_pairs", "no user is offered what is excluded for them, or already done"),
+        *_expect("unfounded_reasons", "every item that a reason rests on is in that user's history"),
+        *_expect("similar_faults", "every item has a full list of other, distinct, available, ranked items"),
         *_expect("popular_faults", "`popular` holds the right number of distinct, available, ranked items"),
         *_expect("impossible_metrics", "every metric lies inside its interval, and that inside 0..1"),
-        _limit("best_lift", gate, "min_lift", 1),
-        _limit("judges", gate, "min_judges", 0, "warning"),
-        _limit("coverage_change", gate, "max_coverage_change", 1, "warning"),
+        _limit("best_lift", "the lists are not clearly worse than `popular`", gate, "min_lift", 1),
+        _limit("judges", "there are enough judges", gate, "min_judges", 0, "warning"),
+        _limit(
+            "coverage_change",
+            "the lists spread as widely as those that were measured",
+            gate,
+            "max_coverage_change",
+            1,
+            "warning",
+        ),
     ]
     return ExpectationSuite("tables", expectations)

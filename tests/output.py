@@ -15,7 +15,7 @@ from nightrec.jobs.output.publish import publish
 from nightrec.jobs.run import MANIFEST, Run, new_run_id, run_folder
 from nightrec.schemas.config import Config
 from nightrec.schemas.records import Manifest, StepRecord
-from nightrec.schemas.tables import TABLES
+from nightrec.schemas.tables import PUBLISHED, REPORT, TABLES
 
 FILE_OPERATIONS = {"open", "os.rename", "os.remove", "os.mkdir", "os.rmdir", "fcntl.flock"}
 
@@ -37,6 +37,7 @@ def ready(config, day, start=None):
     for name, schema in TABLES.items():
         row = pa.Table.from_pylist([{"run_id": manifest.run_id}], schema)
         storage.write_table(run.table(name), schema, [row])
+    storage.write_text(run.table(REPORT), manifest.run_id)
     return run
 
 
@@ -47,6 +48,8 @@ def published(config, day):
 
 
 def writer(path):
+    if path.suffix == ".html":
+        return path.read_text()
     with pq.ParquetFile(path) as file:
         return file.read()["run_id"][0].as_py()
 
@@ -56,9 +59,9 @@ def seen(output):
     views = [
         (
             writer(latest(output, table)),
-            {int(path.name[-2:]): writer(path / "part-0.parquet") for path in days},
+            {int(path.name[-2:]): writer(next(path.glob("[!.]*"))) for path in days},
         )
-        for table in TABLES
+        for table in PUBLISHED
         for days in [(output / table).iterdir()]
     ]
     assert all(view == views[0] for view in views)

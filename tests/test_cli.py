@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from nightrec.schemas.tables import TABLES
 from tests.shop import nightrec, write_shop
 
 LOG = "user_id,item_id\na,x\nb,y\n"
@@ -32,10 +33,11 @@ def written(folder):
         (LOG, {"timezone": "Mars/Base"}, [], "is not a time zone"),
         (LOG, {"schedule": "nightly"}, [], "is not a cron expression"),
         (LOG, {"top_k": 0}, [], "top_k: Input should be greater than or equal to 1"),
+        (LOG, {"lists": {"caps": {"brand": 2}}}, [], "lists.caps names `brand`"),
         (LOG, {}, ["--models", "[red]x"], "there is no model `[red]x`"),
         (LOG, {}, ["--date", "2999-01-01"], "has not begun"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_bad_input_exits_2_with_its_cause_and_publishes_nothing(tmp_path, events, settings, options, cause):
     result = nightrec("run", write_shop(tmp_path, {"events": events}, **settings), *options)
@@ -68,10 +70,10 @@ def test_no_publish_leaves_the_tables_in_the_runs_folder(tmp_path):
     options = ["--models", "popular", "--date", "2024-03-01", "--output", tmp_path / "out"]
     result = nightrec("run", config, "--no-publish", *options)
     assert (result.exit_code, written(tmp_path)) == (0, set())
-    assert len(list(tmp_path.glob("out/runs/2024-03-01/*/tables/*.parquet"))) == 3
+    assert len(list(tmp_path.glob("out/runs/2024-03-01/*/tables/*.parquet"))) == len(TABLES)
     assert "\x1b" not in result.output
     assert nightrec("run", config, *options).exit_code == 0
-    assert written(tmp_path) >= {"latest", "recommendations", "popular", "metrics"}
+    assert written(tmp_path) >= {"latest", "report", *TABLES}
 
 
 @pytest.mark.parametrize(
@@ -102,6 +104,7 @@ def test_the_demo_says_it_is_generated_and_beats_popular(tmp_path):
     assert result.exit_code == 0
     assert "Generated a made-up shop" in result.output
     assert "recommended" in result.output
+    assert str(tmp_path / "out/latest/report.html") in result.output
     metrics = pd.read_parquet(tmp_path / "out/latest/metrics.parquet").set_index("model")
     judged = metrics.query("split == 'judges' and segment == 'all' and metric == 'ndcg@10'")
     impersonal = ["popular", "trending", "new_items", "content", "lookalikes", "friends"]

@@ -39,8 +39,10 @@ def test_each_config_gets_a_dag_with_its_schedule_steps_and_models(tmp_path, mon
         "walks": {"graphs"},
         **{fit: {"walks"} for fit in fits},
         "rank": set(fits),
-        "gate": {"rank"},
-        "publish": {"gate"},
+        "hindsight": {"rank"},
+        "gate": {"hindsight"},
+        "report": {"gate"},
+        "publish": {"report"},
     }
     assert (other.dag_id, "fit_lightgcn" in other.task_ids) == ("other", True)
 

@@ -28,12 +28,17 @@ def test_an_export_goes_from_init_to_tables(tmp_path, monkeypatch):
         for n in range(3)
     ]
     header = "Sales in March\nInvoiceNo;Customer ID;StockCode;Description;InvoiceDate;Quantity\n"
-    config, marked = init(tmp_path, header + "\n".join([*lines, "1;;S1;;1/03/2024;1"]), monkeypatch)
+    config, marked = init(
+        tmp_path,
+        header + "\n".join([*lines, "1;;S1;;1/03/2024;1", "1;7;P;POSTAGE ;31/03/2024 9:00;1"]),
+        monkeypatch,
+    )
     assert config["inputs"]["events"] == {
         "path": "log.csv",
         "time_format": "day_first",
         "decimal": "comma",
         "event": "interaction",
+        "where": "lower(trim(coalesce(`Description`, ''))) NOT IN ('postage')",
         "columns": {
             "user_id": "Customer ID",
             "item_id": "StockCode",
@@ -42,10 +47,13 @@ def test_an_export_goes_from_init_to_tables(tmp_path, monkeypatch):
             "title": "Description",
         },
     }
-    assert (config["repeats"], config["horizon_days"], marked) == (True, 4, set())
+    assert (config["repeats"], config["horizon_days"], marked) == (True, 4, {"where"})
     assert nightrec("run", "nightrec.yaml", "--models", "history").exit_code == 0
     lists = pd.read_parquet(tmp_path / "out" / "latest" / "recommendations.parquet")
     assert set(lists.query("user_id == '7' and rank <= 3").item_id) == {"S7", "S8", "S9"}
+    assert set(lists.query("user_id == '7' and rank <= 3").reason) == {"you chose it more than once"}
+    titles = pd.read_parquet(tmp_path / "out" / "latest" / "items.parquet").set_index("item_id").title
+    assert titles.to_dict() == {f"S{n}": f"Red thing {n}" for n in range(20)}
     again = nightrec("init", "log.csv")
     assert (again.exit_code, "left as it is" in again.stderr) == (2, True)
 

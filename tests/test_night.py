@@ -179,7 +179,7 @@ def test_a_changed_input_is_a_new_run(tmp_path):
 
 def test_nothing_is_published_past_a_gate_that_did_not_pass(tmp_path):
     run = run_until("ingest", write_shop(tmp_path, {"events": "user_id,item_id\na,x\n"}))
-    with pytest.raises(StepFailed, match="publish needs gate"):
+    with pytest.raises(StepFailed, match="publish needs report"):
         take_step(plan(["popular"])[-1], run.folder)
 
 

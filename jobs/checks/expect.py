@@ -1,12 +1,6 @@
-"""Take measures of a run's files with DuckDB, and hold them to a suite."""
+"""Hold the measures of a run's files to a suite."""
 
-import json
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
-from glob import escape
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import duckdb
@@ -21,6 +15,7 @@ from great_expectations.data_context.types.base import (
 from nightrec.jobs import storage
 from nightrec.jobs.run import Result, Run
 from nightrec.schemas.errors import Refusal
+from nightrec.schemas.records import Check, Checks
 
 log = logging.getLogger(__name__)
 
@@ -33,20 +28,6 @@ class Finding(NamedTuple):
     measure: str
     value: float
     words: str
-
-
-@contextmanager
-def database(views: dict[str, Path]) -> Iterator[duckdb.DuckDBPyConnection]:
-    """With a view of each Parquet file or folder."""
-    with (
-        TemporaryDirectory() as spill,
-        duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": spill}) as connection,
-    ):
-        connection.execute("SET enable_progress_bar = false")
-        for name, path in views.items():
-            pattern = escape(str(path)) + ("/*.parquet" if path.is_dir() else "")
-            connection.read_parquet(pattern, hive_partitioning=False).create_view(name)
-        yield connection
 
 
 def measure(connection: duckdb.DuckDBPyConnection, query: str, **parameters: object) -> Measures:
@@ -77,8 +58,8 @@ def enforce(
             value, words[name] = worst(found, key=lambda each: each[0], default=(meta["unmeasured"], ""))
             measures = measures | {name: value}
     results = _validate(suite, measures)
-    with storage.replacing(run.checks(suite.name)) as draft:
-        draft.write_text(json.dumps(results.to_json_dict(), indent=2), encoding="utf-8")
+    taken = {name: value for name, value in measures.items() if words.get(name, True)}
+    storage.write_record(run.checks(suite.name), _record(results, taken, run.force))
     faults: dict[str, list[str]] = {"broken": [], "judgement": [], "warning": []}
     for failed in (result.expectation_config for result in results.results if not result.success):
         assert failed is not None
@@ -101,6 +82,26 @@ def enforce(
     for fault in faults["judgement"]:
         log.warning(f"Forced past a failed check: {fault}")
     return {"measures": measures, "forced": faults["judgement"], "warnings": faults["warning"]}
+
+
+def _record(results: gx.core.ExpectationSuiteValidationResult, taken: Measures, force: bool) -> Checks:
+    checks, failed = (
+        [],
+        {
+            each.expectation_config.kwargs["column"]
+            for each in results.results
+            if each.expectation_config and not each.success
+        },
+    )
+    outcomes = {"broken": "failed", "judgement": "forced" if force else "failed", "warning": "warning"}
+    for config in (result.expectation_config for result in results.results):
+        if config and config.meta and config.type.endswith("between"):
+            name, least, most = (config.kwargs.get(key) for key in ("column", "min_value", "max_value"))
+            quiet = "passed" if name in taken else "not measured"
+            outcome = outcomes[config.meta["gravity"]] if name in failed else quiet
+            found = {"meaning": config.meta["meaning"], "outcome": outcome, "value": taken.get(str(name))}
+            checks.append(Check.model_validate({"measure": name, "least": least, "most": most, **found}))
+    return Checks(success=bool(results.success), checks=checks, validation=results.to_json_dict())
 
 
 def _validate(suite: gx.ExpectationSuite, measures: Measures) -> gx.core.ExpectationSuiteValidationResult:

@@ -1,8 +1,9 @@
 """Check the cleaned input before anything is built from it."""
 
-from nightrec.jobs.checks.expect import database, enforce, event_time, measure
+from nightrec.jobs.checks.expect import enforce, event_time, measure
 from nightrec.jobs.checks.history import compare_history
 from nightrec.jobs.checks.weekdays import compare_weekdays
+from nightrec.jobs.database import database
 from nightrec.jobs.days import end_of
 from nightrec.jobs.output.ledger import read_ledger
 from nightrec.jobs.run import Result, Run, run_folder, stored_manifest

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 
 import duckdb
 
-from nightrec.jobs.checks.expect import Finding, database, enforce, measure
+from nightrec.jobs.checks.expect import Finding, enforce, measure
+from nightrec.jobs.database import database
 from nightrec.jobs.run import Result, Run
 from nightrec.schemas.inputs import ITEM_PLACES, USER_PLACES, Place
 from nightrec.schemas.suites import tables_suite
@@ -18,8 +19,9 @@ NO_EXCLUSIONS = "CREATE TABLE exclusions (user_id VARCHAR, item_id VARCHAR)"
 MEASURES = """
 WITH
 known AS ({known}),
+catalogue AS ({catalogue}),
 offered AS (
-    ({catalogue})
+    FROM catalogue
     EXCEPT SELECT item_id FROM exclusions WHERE user_id IS NULL
     {unavailable}
 ),
@@ -37,6 +39,12 @@ lists AS (
         list_sort(list(rank)) = range(1, count(*) + 1) AS ranked
     FROM recommendations GROUP BY user_id
 ),
+similar_lists AS (
+    SELECT item_id, count(*) AS length,
+        list_sort(list(rank)) = range(1, count(*) + 1) AND count(*) = count(DISTINCT id)
+            AND bool_and(similar_item_id != item_id AND isfinite(score) IS TRUE) AS sound
+    FROM similar_items LEFT JOIN offered ON similar_item_id = id GROUP BY item_id
+),
 neighbours AS (
     SELECT (user_id, rank) < lag((user_id, rank)) OVER () AND row_number() OVER () > 1 AS unsorted
     FROM recommendations
@@ -44,7 +52,8 @@ neighbours AS (
 SELECT
     (SELECT count(*) FROM recommendations) AS rows,
     (SELECT count(*) FROM recommendations
-        WHERE user_id IS NULL OR item_id IS NULL OR source IS NULL OR isfinite(score) IS NOT TRUE
+        WHERE user_id IS NULL OR item_id IS NULL OR source IS NULL OR reason IS NULL
+            OR isfinite(score) IS NOT TRUE
     ) AS incomplete_rows,
     (SELECT count(*) FROM due FULL JOIN lists USING (user_id)
         WHERE due.length IS DISTINCT FROM coalesce(lists.length, 0)
@@ -54,6 +63,13 @@ SELECT
     (SELECT count(*) FROM lists WHERE items < length) AS repeated_items,
     (SELECT count(*) FROM recommendations ANTI JOIN offered ON item_id = id) AS unoffered_items,
     (SELECT count(*) FROM recommendations SEMI JOIN blocked USING (user_id, item_id)) AS blocked_pairs,
+    (SELECT count(*) FROM (SELECT user_id, because_item_id AS item_id FROM recommendations)
+        ANTI JOIN events USING (user_id, item_id) WHERE item_id IS NOT NULL
+    ) AS unfounded_reasons,
+    (SELECT count(*) FROM similar_lists FULL JOIN catalogue ON item_id = id
+        WHERE id IS NULL OR sound IS FALSE OR coalesce(length, 0)
+            != least($top_k, (SELECT count(*) FROM offered) - (id IN (FROM offered))::INT)
+    ) AS similar_faults,
     (SELECT abs(count(*) - least($top_k, (SELECT count(*) FROM offered)))
             + count(*) - count(DISTINCT id)
             + count(*) FILTER (rank IS DISTINCT FROM place OR isfinite(score) IS NOT TRUE)
@@ -95,7 +111,7 @@ def gate(run: Run) -> Result:
         catalogue=ids(ITEM_PLACES),
         unavailable="EXCEPT SELECT item_id FROM items WHERE NOT available" if stock else "",
     )
-    views = {name: run.clean(name) for name in columns} | {name: run.table(name) for name in TABLES}
+    views = {name: run.table(name) for name in TABLES} | {name: run.clean(name) for name in columns}
     views |= {"holdout": run.holdout} | {f"cut1_{name}": run.cut(1, name) for name in ("users", "items")}
     with database(views) as connection:
         if "exclusions" not in views:

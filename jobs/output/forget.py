@@ -14,6 +14,7 @@ from safetensors.numpy import load_file, save_file
 from nightrec.jobs import storage
 from nightrec.jobs.output.ledger import PENDING, commit, holding
 from nightrec.jobs.output.retention import retire
+from nightrec.jobs.report.erasure import erase, label
 from nightrec.jobs.run import MANIFEST, Run, run_folders, stored_manifest
 from nightrec.models.carry import has_rows_of
 from nightrec.schemas.config import Config
@@ -21,6 +22,7 @@ from nightrec.schemas.inputs import MISFIT, USER_COLUMNS
 from nightrec.schemas.records import RunKey
 
 PUBLISHED = ("latest", "recommendations/date=*")
+REPORTS = ("latest", "report/date=*", "runs/*/*", "runs/*/*/tables")
 BY_ID = {"attributes/user": ("id",)} | dict.fromkeys(("rejected", "tables", "clean"), USER_COLUMNS)
 """Where in a run's folder users are named, and by which columns. `clean` is last: it shows who is left."""
 BY_INDEX = {
@@ -56,6 +58,9 @@ def forget(config: Config, users: list[str]) -> Erasure:
                 erasure.unread.append(folder)
             else:
                 storage.remove(folder)
+        labels = set(map(label, users))
+        for report in (path for place in REPORTS for path in output.glob(f"{place}/report.html")):
+            erase(report, labels)
     return erasure
 
 

@@ -10,7 +10,7 @@ from nightrec.jobs import storage
 from nightrec.schemas.config import Config
 from nightrec.schemas.errors import InputError
 from nightrec.schemas.ledger import Action, Intent, Ledger
-from nightrec.schemas.tables import TABLES
+from nightrec.schemas.tables import PUBLISHED, REPORT, suffix
 
 log = logging.getLogger(__name__)
 
@@ -21,11 +21,11 @@ INTENT, FILES = Path(PENDING, "intent.json"), Path(PENDING, "files")
 
 
 def latest(output: Path, table: str) -> Path:
-    return output / "latest" / f"{table}.parquet"
+    return output / "latest" / f"{table}{suffix(table)}"
 
 
 def partition(output: Path, table: str, day: date) -> Path:
-    return output / table / f"date={day}" / "part-0.parquet"
+    return output / table / f"date={day}" / f"{table if table == REPORT else 'part-0'}{suffix(table)}"
 
 
 def pending(output: Path) -> Intent | None:
@@ -54,7 +54,7 @@ def holding(config: Config) -> Iterator[Ledger]:
 def commit(output: Path, action: Action, old: Ledger, new: Ledger, sources: dict[Path, Path]) -> None:
     """While `holding`. `sources` has a file for each target. Only copying needs room, and it comes first."""
     days = sorted(old.standing.keys() - new.standing.keys())
-    removed = [partition(Path(), table, day).parent for day in days for table in TABLES]
+    removed = [partition(Path(), table, day).parent for day in days for table in PUBLISHED]
     try:
         for target, source in sources.items():
             storage.copy(source, output / FILES / target.relative_to(output))

@@ -1,8 +1,10 @@
-"""Put a run's tables where readers look, or take them back."""
+"""Put a run's tables and report where readers look, or take them back."""
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 
+from nightrec.jobs import storage
 from nightrec.jobs.output.ledger import commit, holding, latest, partition, pending
 from nightrec.jobs.output.retention import tidy
 from nightrec.jobs.run import Result, Run, run_folder, run_table
@@ -10,7 +12,7 @@ from nightrec.schemas.config import Config
 from nightrec.schemas.errors import InputError, Refusal
 from nightrec.schemas.ledger import Ledger
 from nightrec.schemas.records import RunKey
-from nightrec.schemas.tables import TABLES
+from nightrec.schemas.tables import PUBLISHED, REPORT
 
 log = logging.getLogger(__name__)
 
@@ -23,11 +25,13 @@ def publish(run: Run) -> Result:
             raise Refusal(f"a rollback has withdrawn {which} so run the night afresh")
         Run.require_whole(run.folder)
         new = ledger.with_run(key)
-        sources = {partition(output, table, key.date): run.table(table) for table in TABLES}
+        sources = {partition(output, table, key.date): run.table(table) for table in PUBLISHED}
         if newest := new.live == key:
-            sources |= {latest(output, table): run.table(table) for table in TABLES}
+            sources |= {latest(output, table): run.table(table) for table in PUBLISHED}
         commit(output, "publication", ledger, new, sources)
         log.info(f"Published {key.date} to {output}" + ("" if newest else "; `latest` stays at a later date"))
+        with suppress(OSError):  # it is published all the same
+            storage.copy(run.table(REPORT), run.report)
         tidy(run.config, new)
     return {"latest": newest}
 
@@ -48,10 +52,10 @@ def rollback(config: Config) -> Ledger:
                 if ledger.live
                 else f"nothing is published in {output}"
             )
-        sources = {latest(output, table): _stored(output, ledger, new.live, table) for table in TABLES}
+        sources = {latest(output, table): _stored(output, ledger, new.live, table) for table in PUBLISHED}
         if restored := new.standing.get(day := ledger.live.date):
             sources |= {
-                partition(output, table, day): _stored(output, ledger, restored, table) for table in TABLES
+                partition(output, table, day): _stored(output, ledger, restored, table) for table in PUBLISHED
             }
         commit(output, "rollback", ledger, new, sources)
     return new

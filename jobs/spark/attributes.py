@@ -13,6 +13,7 @@ from pyspark.sql import types as T
 
 from nightrec.jobs.spark.reading import numbers, times, values
 from nightrec.jobs.spark.reading.cells import cell
+from nightrec.jobs.spark.titles import usual_titles
 
 BINS = 10
 NUMERIC_SHARE = 0.9
@@ -57,8 +58,8 @@ def any_shared(table: DataFrame, side: str) -> bool:
 
 def with_titles(items: DataFrame | None, events: DataFrame) -> DataFrame:
     """An item that has no title of its own takes the one that most of its events give it."""
-    title = F.array(cell("title", F.mode("title", deterministic=True), F.lit(False))).alias("attributes")
-    logged = events.dropna(subset="title").groupBy("item_id").agg(title)
+    title = F.array(cell("title", F.col("title"), F.lit(False))).alias("attributes")
+    logged = usual_titles(events).select("item_id", title)
     if not items:
         return logged
     named = items.filter(F.exists("attributes", lambda each: each["name"] == "title"))

@@ -69,7 +69,17 @@ def clean(config: Config, files: Files, day: date, keep: Keeper) -> Cleaned:
             whole_log, rejected_share = found.rows, max(shares)
     for name, rate in match_rates(tables, whole_log, config).items():
         funnels[name].match_rate = rate
+    _require_capped(tables.get("items"), config)
     return Cleaned(tables, funnels, accounts, _target(tables["events"], config), rejected_share)
+
+
+def _require_capped(items: DataFrame | None, config: Config) -> None:
+    if not config.lists.caps:
+        return
+    found = items.select(F.explode("attributes.name")).distinct().collect() if items else []
+    names = sorted(name for (name,) in found)
+    if unknown := [name for name in config.lists.caps if name not in names]:
+        raise InputError(f"lists.caps names `{unknown[0]}`; the attributes of inputs.items are {names}")
 
 
 def after(day: date, config: Config) -> Column:

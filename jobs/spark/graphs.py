@@ -17,6 +17,7 @@ from nightrec.jobs.spark.homogeneous import befriend, project
 from nightrec.jobs.spark.indexing import IndexedCut, index
 from nightrec.jobs.spark.knowledge import coverage, knowledge
 from nightrec.jobs.spark.session import load, session, store
+from nightrec.jobs.spark.titles import titles
 from nightrec.models.data import SIDES
 
 log = logging.getLogger(__name__)
@@ -76,6 +77,8 @@ def build_graphs(run: Run) -> Result:
             tables[f"{side}_attributes"] = store(attributes(tables[f"{side}s"], side), run.attributes(side))
     given = {*tables, *tables["events"].columns, *["item_attributes"] * titled}
     built = {name: graph for name, graph in wanted.items() if graph.sources & given}
+    if named := titles(tables):
+        store(named, run.titles)
     cuts, holdout, summary = split(tables["events"], run.target, run.config)
     log.info(f"holdout: {summary}")
     for number, whole in cuts.items():

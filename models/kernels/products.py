@@ -13,22 +13,22 @@ Csr = tuple[NDArray[np.int32 | np.int64], NDArray[np.int32 | np.int64], Floats]
 def product_rows(left: csr_array, right: csr_array, rows: Indices) -> Floats:
     """(left @ right)[rows], dense."""
     sums = np.zeros((len(rows), right.shape[1]), np.float32)
-    _rows(_arrays(left), _arrays(right), rows, sums)
+    _rows(arrays(left), arrays(right), rows, sums)
     return sums
 
 
 def product_entries(left: csr_array, right: csr_array, rows: Indices, columns: Indices) -> Floats:
     """(left @ right)[rows, columns]"""
     order = np.argsort(rows, kind="stable")
-    return _entries(_arrays(left), _arrays(right), rows, columns, order, np.zeros(right.shape[1], np.float32))
+    return _entries(arrays(left), arrays(right), rows, columns, order, np.zeros(right.shape[1], np.float32))
 
 
 def row_dots(left: csr_array, right: csr_array, rows: Indices, columns: Indices) -> Floats:
     """(left @ right.T)[rows, columns], which costs less where the rows of `right` are short."""
-    return _dots(_arrays(left), _arrays(right), rows, columns, np.zeros(left.shape[1], np.float32))
+    return _dots(arrays(left), arrays(right), rows, columns, np.zeros(left.shape[1], np.float32))
 
 
-def _arrays(matrix: csr_array) -> Csr:
+def arrays(matrix: csr_array) -> Csr:
     # Unsigned indices spare numba a check for negative ones, at every step.
     bounds, columns = (each.view(f"u{each.itemsize}") for each in (matrix.indptr, matrix.indices))
     return bounds, columns, matrix.data.astype(np.float32, copy=False)

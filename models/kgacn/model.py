@@ -9,12 +9,13 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from nightrec.models.data import UNRELATED, Dataset, Has, Indices, blocks
+from nightrec.models.data import NO_ITEM, UNRELATED, Dataset, Has, Indices, blocks
 from nightrec.models.embedding import EmbeddingModel, EmbeddingSettings
+from nightrec.models.evidence import Evidence
 from nightrec.models.kgacn.neighbours import Neighbours
 from nightrec.models.kgacn.paths import PathFinder, Paths
 from nightrec.models.tensors import seeded
-from nightrec.models.topk import NO_ITEM, Lists
+from nightrec.models.topk import Lists
 from nightrec.models.vectors import dots
 
 WEIGHT_RATE, RELATION_RATE = 0.01, 0.3
@@ -158,3 +159,7 @@ class Kgacn(EmbeddingModel[KgacnSettings]):
             weighed = (each.cpu().numpy() for each in (pairs, edges, weights))
             paths[:, some] = self.path_finder.heaviest(users[some], *weighed)
         return Paths(*paths)
+
+    def evidence(self, users: Indices, items: Indices) -> Evidence:
+        found = self.path_finder.evidence(items, self.paths(users, items))
+        return found.otherwise(super().evidence(users, items))

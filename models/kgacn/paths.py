@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from nightrec.models.data import Dataset, Floats, Indices, Knowledge
+from nightrec.models.evidence import MISSING, Evidence, Kind, common
 from nightrec.models.sampling import appeal
-
-MISSING = -1
 
 
 class Paths(NamedTuple):
@@ -36,6 +36,30 @@ class PathFinder:
         head, relation, tail = (np.append(a, b[:n]) for a, b in zip(staying, data.knowledge, strict=True))
         first = np.unique(head * data.n_nodes + tail, return_index=True)[1]
         self._reach = csr_array((relation[first], (head[first], tail[first])), (data.n_items, data.n_nodes))
+        self._data = data
+        attributes = pc.index_in(data.ids.entity, data.ids.attribute).fill_null(MISSING).to_numpy()
+        self._attributes = np.append(np.full(data.n_items, MISSING), attributes)
+        self._facts = np.append(self._key(*(column[:n] for column in data.knowledge)), 2**62)
+        self._telling = ~common(self._reach)
+
+    def evidence(self, items: Indices, paths: Paths) -> Evidence:
+        """A path is a shared fact where the own item's relation leads from both items to its node."""
+        own, attribute = paths.own_item, self._attributes[paths.node]
+        found = (own != MISSING) & self._telling[paths.node]
+        keys = self._key(items, paths.own_relation, paths.node)
+        shared = (
+            found
+            & (paths.own_relation != MISSING)
+            & (self._facts[np.searchsorted(self._facts, keys)] == keys)
+        )
+        return (
+            Evidence.of(Kind.ATTRIBUTE, found & (attribute != MISSING), own, attribute)
+            .otherwise(Evidence.of(Kind.FACT, shared, own, paths.own_relation))
+            .otherwise(Evidence.of(Kind.LINK, found, own, paths.relation))
+        )
+
+    def _key(self, head: Indices, relation: Indices, tail: Indices) -> Indices:
+        return (head * len(self._data.ids.relation) + relation) * self._data.n_nodes + tail
 
     def heaviest(self, users: Indices, pairs: Indices, edges: Indices, weights: Floats) -> Paths:
         """Of each pair's edges. One that leads back to the user beats any that does not."""

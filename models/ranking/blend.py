@@ -5,10 +5,9 @@ import torch
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from nightrec.models.data import Floats
+from nightrec.models.data import NO_ITEM, Floats
 from nightrec.models.ranking.listwise import PADDING, cross_entropy, slopes
 from nightrec.models.ranking.pool import Pool
-from nightrec.models.topk import NO_ITEM
 
 PRIOR = 0.1
 IMPERSONAL_PRIORS = {"popular": 0.025, "trending": 0.025}

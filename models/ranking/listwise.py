@@ -13,7 +13,7 @@ PADDING = -100
 
 def gains_of(items: Indices, holdout: Holdout) -> Floats:
     """What each candidate would add to NDCG in first place. A row adds up to 1 at most."""
-    gains = holdout.hits(items) / ideal_gain(holdout, HEADLINE_K)[:, None]
+    gains = holdout.hits(items) / ideal_gain(holdout.sizes, HEADLINE_K)[:, None]
     capped: Floats = (gains / gains.sum(axis=1, keepdims=True).clip(1)).astype(np.float32)
     return capped
 

@@ -1,20 +1,21 @@
 """The fitted models of a cut, and what they propose for a block of users."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, Self
 
 import numpy as np
 
 from nightrec.models.base import Model
-from nightrec.models.data import Indices, Mask
+from nightrec.models.data import Floats, Indices, Mask
 from nightrec.models.popular import Popular
 from nightrec.models.ranking.features import Features
 from nightrec.models.ranking.pool import DEPTH, Pool
-from nightrec.models.registry import FALLBACK
+from nightrec.models.ranking.rules import SPARE, Rules
 from nightrec.models.topk import Lists, places_in, top_up
 from nightrec.schemas.errors import blaming
+from nightrec.schemas.tables import FALLBACK
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,11 @@ class Proposals:
     pool: Pool
     features: Features
     top_k: int
+    rules: Rules | None = None
 
     def __getitem__(self, rows: Indices | Mask) -> Self:
         lists = {name: Lists(items[rows], scores[rows]) for name, (items, scores) in self.lists.items()}
-        return type(self)(lists, self.pool[rows], self.features, self.top_k)
+        return replace(self, lists=lists, pool=self.pool[rows])
 
     @property
     def warm(self) -> Mask:
@@ -40,8 +42,15 @@ class Proposals:
 
     def credit(self, items: Indices, models: list[str]) -> Indices:
         """Which of the models placed each item highest. The first wins a tie, and -1 is none of them."""
-        places = np.stack([places_in(self.lists[name].items, items) for name in models])
-        return np.where(np.isfinite(places.min(axis=0)), places.argmin(axis=0), -1)
+        return highest(self.places(items, models))
+
+    def places(self, items: Indices, models: list[str]) -> Floats:
+        """A table a model, with infinity where it did not propose the item."""
+        return np.stack([places_in(self.lists[name].items, items) for name in models])
+
+
+def highest(places: Floats) -> Indices:
+    return np.where(np.isfinite(places.min(axis=0)), places.argmin(axis=0), -1)
 
 
 @dataclass(frozen=True)
@@ -51,11 +60,13 @@ class Panel:
     """It tops up every list, even where it is no source."""
     features: Features
     top_k: int
+    rules: Rules | None = None
 
     def propose(self, users: Indices) -> Proposals:
-        models, k = {FALLBACK: self.popular, **self.sources}, max(DEPTH, self.top_k)
+        models = {FALLBACK: self.popular, **self.sources}
+        k = max(DEPTH, self.top_k + SPARE * bool(self.rules))
         lists = {}
         for name, model in models.items():
             with blaming(name):
                 lists[name] = model.propose(users, k)
-        return Proposals(lists, Pool.of(self.sources, users, lists), self.features, self.top_k)
+        return Proposals(lists, Pool.of(self.sources, users, lists), self.features, self.top_k, self.rules)

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nightrec.models.base import Model
-from nightrec.models.data import Floats, Indices, Mask
-from nightrec.models.topk import NO_ITEM, Lists
+from nightrec.models.data import NO_ITEM, Floats, Indices, Mask
+from nightrec.models.topk import Lists
 from nightrec.schemas.errors import blaming
 
 DEPTH = 50

@@ -1,19 +1,20 @@
 """Order the pool as the teachers chose: by the trees, by the blend, or by the best source."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import lightgbm as lgb
 import numpy as np
 
-from nightrec.models.data import Floats
+from nightrec.models.data import NO_ITEM, Floats
 from nightrec.models.ranking.blend import blended
 from nightrec.models.ranking.features import Features, absent
 from nightrec.models.ranking.listwise import shares
 from nightrec.models.ranking.panel import Proposals
 from nightrec.models.ranking.pool import DEPTH, Pool
+from nightrec.models.ranking.rules import SPARE
 from nightrec.models.ranking.trees import Shortlists, corrected
-from nightrec.models.topk import NO_ITEM, Lists
+from nightrec.models.topk import Lists
 from nightrec.schemas.records import Lesson
 from nightrec.schemas.tables import BLEND, TREES
 
@@ -29,10 +30,13 @@ class Ranker:
     def trees(self) -> lgb.Booster:
         return lgb.Booster(model_str=self.lesson.trees)
 
-    def served(self, proposals: Proposals) -> Lists:
-        return self.finished(
-            proposals, self.lesson.choice, self.orders(proposals, self.lesson.choice == TREES)
-        )
+    def served(self, proposals: Proposals, orders: dict[str, Lists] | None = None) -> Lists:
+        choice, k = self.lesson.choice, proposals.top_k
+        orders = orders or self.orders(proposals, choice == TREES)
+        if not proposals.rules:
+            return self.finished(proposals, choice, orders)
+        candidates = self.finished(replace(proposals, top_k=k + SPARE), choice, orders)
+        return proposals.rules.applied(candidates, k, proposals.pool.users)
 
     def orders(self, proposals: Proposals, trees: bool = True) -> dict[str, Lists]:
         """The shortlists in the blend's order, and in that of the trees. A lone source has neither."""

@@ -8,7 +8,7 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 
-from nightrec.models.data import SIDES, Dataset, Floats, Has, Indices, blocks
+from nightrec.models.data import NO_ITEM, SIDES, Dataset, Floats, Has, Indices, blocks
 from nightrec.models.dot_product import ReorderingModel
 from nightrec.models.embedding import EmbeddingModel
 from nightrec.models.propagation import Adjacency
@@ -18,7 +18,6 @@ from nightrec.models.sage_cnn.settings import SageCnnSettings
 from nightrec.models.sage_cnn.supervised import Rivals, head_loss
 from nightrec.models.sage_cnn.unsupervised import SHORT_WALKS, ShortWalks, walk_loss
 from nightrec.models.tensors import seeded
-from nightrec.models.topk import NO_ITEM
 from nightrec.schemas.walks import WalkSettings
 
 WEIGHT_RATE = 0.01

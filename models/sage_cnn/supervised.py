@@ -5,10 +5,10 @@ import math
 import torch
 from torch import Tensor
 
-from nightrec.models.data import Dataset, Eligibility, pair_matrix
+from nightrec.models.data import NO_ITEM, Dataset, Eligibility, pair_matrix
 from nightrec.models.losses import logistic
 from nightrec.models.sage_cnn.head import Head
-from nightrec.models.topk import NO_ITEM, Scores, top_k
+from nightrec.models.topk import Scores, top_k
 from nightrec.models.vectors import dots
 
 

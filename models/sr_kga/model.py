@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from nightrec.models.data import UNRELATED, Has, Indices
+from nightrec.models.data import NO_ITEM, UNRELATED, Has, Indices
 from nightrec.models.dot_product import ReorderingModel
 from nightrec.models.metrics import Holdout
 from nightrec.models.progress import Progress, silent
@@ -19,7 +19,6 @@ from nightrec.models.sr_kga.decoder import DecoderBlock, mean_cosine, take_best
 from nightrec.models.sr_kga.items import ItemEncoder
 from nightrec.models.sr_kga.transr import pretrained
 from nightrec.models.tensors import dropout
-from nightrec.models.topk import NO_ITEM
 
 POSITION_SCALE = 0.1
 """At full size, the sinusoids would drown the items."""

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 import torch
 
-from nightrec.models.data import Eligibility, Interactions, Vocabulary
+from nightrec.models.data import NO_ITEM, Eligibility, Interactions, Vocabulary
 from nightrec.models.registry import MODELS
-from nightrec.models.topk import NO_ITEM
 from tests.models.data import BUY, CART, create, dataset, edges, holdout, in_order, planted
 
 # A model joins with a line here: its settings, and the NDCG@10 that it must reach. Chance gets 0.01, and

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from nightrec.models.data import NO_ITEM
 from nightrec.models.metrics import accuracy, estimate
-from nightrec.models.topk import NO_ITEM
 from tests.models.data import BUY, dataset, holdout
 
 JUDGE = Path(__file__).parents[3] / "shared" / "bench" / "score.py"

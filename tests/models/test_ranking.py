@@ -7,7 +7,7 @@ import pytest
 import torch
 from scipy.sparse import csr_array
 
-from nightrec.models.data import Interactions, Vocabulary
+from nightrec.models.data import NO_ITEM, Interactions, Vocabulary
 from nightrec.models.metrics import headline
 from nightrec.models.ranking.features import NEVER, Features, absent
 from nightrec.models.ranking.listwise import cross_entropy, slopes
@@ -15,7 +15,7 @@ from nightrec.models.ranking.panel import Panel
 from nightrec.models.ranking.pool import DEPTH
 from nightrec.models.ranking.ranker import Ranker
 from nightrec.models.ranking.teaching import choose, cross_validate, teach
-from nightrec.models.topk import NO_ITEM, Scores, top_k
+from nightrec.models.topk import Scores, top_k
 from nightrec.schemas.records import Lesson
 from tests.models.data import BUY, CART, VIEW, create, dataset, holdout
 

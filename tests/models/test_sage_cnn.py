@@ -9,12 +9,12 @@ from scipy.signal import correlate
 from scipy.sparse import csr_array
 from scipy.special import expit, log_expit
 
+from nightrec.models.data import NO_ITEM
 from nightrec.models.embedding import EmbeddingModel
 from nightrec.models.sage_cnn.encoder import Neighbourhoods
 from nightrec.models.sage_cnn.head import Head
 from nightrec.models.sage_cnn.supervised import Rivals, head_loss
 from nightrec.models.sage_cnn.unsupervised import ShortWalks, walk_loss
-from nightrec.models.topk import NO_ITEM
 from tests.models.data import BUY, arrays, create, dataset, holdout, planted
 
 RANDOM = np.random.default_rng(0)

@@ -9,9 +9,9 @@ import pytest
 import torch
 from scipy.sparse import csr_array
 
+from nightrec.models.data import NO_ITEM
 from nightrec.models.sequence.baskets import Rows
 from nightrec.models.sr_kga.transr import TransR, pretrained
-from nightrec.models.topk import NO_ITEM
 from tests.models import dense_sequences as dense
 from tests.models.data import BUY, arrays, create, edges, holdout, rescaled
 from tests.models.dense_sequences import ATTRIBUTES, DATA, HISTORIES, N_ITEMS, TEMPERATURE, WIDTH, model_of

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
-from nightrec.models.data import Eligibility
-from nightrec.models.topk import NO_ITEM, Lists, Scores, top_k, top_up
+from nightrec.models.data import NO_ITEM, Eligibility
+from nightrec.models.topk import Lists, Scores, top_k, top_up
 
 
 @given(seed=st.integers(0, 999), n_items=st.integers(1, 30), k=st.integers(1, 35), subset=st.booleans())

@@ -19,6 +19,7 @@ from nightrec.jobs.spark.survey.roles import KNOWN, roles
 from nightrec.jobs.spark.survey.samples import Samples, sample
 from nightrec.schemas.config import Config
 from nightrec.schemas.errors import Ambiguous, InputError
+from nightrec.schemas.inputs import CHARGE
 from nightrec.schemas.records import Files
 from nightrec.schemas.section import validate
 
@@ -56,12 +57,12 @@ def survey(given: dict[str, str]) -> Survey:
         reasons = ", ".join(f"{rows:,} rejected ({reason})" for reason, rows in faults.items())
         raise InputError(f"{given['path']} has no usable row, with the columns taken as {mapped}. {reasons}")
     _note_faults(columns, faults)
-    if faults["no user_id"] > config.gate.max_rejected_share * faults.total():
-        condition = f"`{columns['user_id'].value.replace('`', '``')}` IS NOT NULL"
-        options["where"] = Proposal(condition, "most rows have no user, and would stop the night", sure=False)
     if "title" in columns and not _names_items(rows):
         why = f"{columns['title'].value} differs from row to row of an item, so it is not the item's title"
         columns["title"] = Proposal(None, why, sure=False)
+    userless = faults["no user_id"] > config.gate.max_rejected_share * faults.total()
+    if filters := _filters(columns, rows, userless):
+        options["where"] = Proposal(" AND ".join(filters), "; ".join(filters.values()), sure=False)
     del options["path"]
     return Survey(options, columns, rows.filter(usable()))
 
@@ -115,6 +116,20 @@ def _note_faults(columns: Proposals, faults: Counter[str | None]) -> None:
             note = f"{count:,} of {faults.total():,} rows are rejected: {fault}"
             usual = fault == "no user_id" or count < faults.total() / 10
             columns[ours] = Proposal(value, f"{why}; {note}" if why else note, sure and usual)
+
+
+def _filters(columns: Proposals, rows: DataFrame, userless: bool) -> dict[str, str]:
+    """Conditions in SQL, each with its reason."""
+    quoted = {ours: f"`{each.value.replace('`', '``')}`" for ours, each in columns.items() if each.value}
+    filters = {}
+    if userless:
+        filters[f"{quoted['user_id']} IS NOT NULL"] = "most rows have no user, and would stop the night"
+    if "title" in quoted:
+        found = rows.select(F.lower("title").alias("title")).filter(F.col("title").rlike(CHARGE)).distinct()
+        if charges := ", ".join(sorted(f"'{title}'" for (title,) in found.collect())):
+            condition = f"lower(trim(coalesce({quoted['title']}, ''))) NOT IN ({charges})"
+            filters[condition] = "these look like charges, which nobody should be offered"
+    return filters
 
 
 def _names_items(rows: DataFrame) -> bool:

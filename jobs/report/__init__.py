@@ -1,0 +1,1 @@
+"""The page that says how a night went."""

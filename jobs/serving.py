@@ -1,0 +1,90 @@
+"""Write the lists from cut 2: each user's, each item's, and the one for unknown visitors."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nightrec.jobs.catalogue import load_titles
+from nightrec.jobs.datasets import with_graphs
+from nightrec.jobs.run import Columns, Result, Run
+from nightrec.models import similar
+from nightrec.models.data import NO_ITEM, Dataset, Indices, blocks
+from nightrec.models.evidence import MISSING
+from nightrec.models.ranking.panel import Panel, Proposals
+from nightrec.models.ranking.pool import DEPTH
+from nightrec.models.ranking.ranker import Ranker
+from nightrec.models.ranking.rules import SPARE
+from nightrec.models.reasons.witnesses import Witnesses
+from nightrec.models.reasons.wording import Wording
+from nightrec.models.topk import Lists
+from nightrec.schemas.tables import FALLBACK
+
+BLOCK_ROWS = 100_000
+"""A block is a row group, so one user's list can be read without the others."""
+
+
+def serve(run: Run, panel: Panel, ranker: Ranker) -> Result:
+    data, result = panel.features.data, {"over_caps": 0}
+    titles, by_id = load_titles(run, data), pc.sort_indices(data.ids.item).to_numpy().astype(np.int64)
+    witnesses, wording = Witnesses(panel, ranker.lesson), Wording(data, titles, run.config.graphs.neighbours)
+
+    def recommendations() -> Iterator[Columns]:
+        for users in blocks(np.arange(data.n_users), BLOCK_ROWS // max(panel.top_k, DEPTH)):
+            proposals = panel.propose(users)
+            lists = ranker.served(proposals)
+            result["over_caps"] += int(panel.rules.exceeded(lists.items).sum()) if panel.rules else 0
+            yield _recommended(proposals, lists, witnesses, wording)
+            run.progress(int(users[-1]) + 1, data.n_users, "users")
+
+    run.write("recommendations", recommendations())
+    run.write("similar_items", _similar(with_graphs(data, run, 2, similar.GRAPHS), titles, panel, by_id))
+    run.write("popular", [_popular(panel)])
+    described = {
+        "item_id": data.ids.item,
+        "title": titles,
+        "available": pa.array(data.eligibility.available),
+        "users": pa.array(data.audience),
+    }
+    run.write("items", [{name: column.take(by_id) for name, column in described.items()}])
+    return result
+
+
+def _recommended(proposals: Proposals, lists: Lists, witnesses: Witnesses, wording: Wording) -> Columns:
+    ids, users, models = proposals.features.data.ids, proposals.pool.users, witnesses.lesson.models
+    at = rows, places = np.nonzero(lists.items != NO_ITEM)
+    found = witnesses.evidence(proposals, lists.items)
+    return {
+        "user_id": ids.user.take(users[rows]),
+        "rank": places + 1,
+        "item_id": ids.item.take(lists.items[at]),
+        "score": lists.scores[at],
+        "source": pa.array([FALLBACK, *models]).take(proposals.credit(lists.items, models)[at] + 1),
+        "reason": wording.of(users[rows], lists.items[at], found),
+        "because_item_id": ids.item.take(pa.array(found.own_item, mask=found.own_item == MISSING)),
+    }
+
+
+def _similar(data: Dataset, titles: pa.Array, panel: Panel, by_id: Indices) -> Iterator[Columns]:
+    found = similar.similar_items(data, titles, panel.top_k, panel.popular.overall(panel.top_k + 1))
+    for items in blocks(by_id, BLOCK_ROWS // panel.top_k):
+        rows, places = np.nonzero(found.items[items] != NO_ITEM)
+        yield {
+            "item_id": data.ids.item.take(items[rows]),
+            "rank": places + 1,
+            "similar_item_id": data.ids.item.take(found.items[items[rows], places]),
+            "score": found.scores[items[rows], places],
+        }
+
+
+def _popular(panel: Panel) -> Columns:
+    best = panel.popular.overall(panel.top_k + SPARE)[None]
+    lists = Lists(best, panel.popular.item_scores.numpy()[best]).first(panel.top_k + SPARE)
+    items, scores = panel.rules.applied(lists, panel.top_k) if panel.rules else lists.first(panel.top_k)
+    real = items != NO_ITEM
+    return {
+        "rank": np.arange(real.sum()) + 1,
+        "item_id": panel.features.data.ids.item.take(items[real]),
+        "score": scores[real],
+    }
