@@ -19,13 +19,13 @@ def load_titles(run: Run, data: Dataset) -> pa.Array:
     return named["title"].take(pc.index_in(data.ids.item, named["item_id"].combine_chunks())).combine_chunks()
 
 
-def load_caps(run: Run, data: Dataset) -> tuple[csr_array, Indices]:
+def load_caps(run: Run, limits: dict[str, int], data: Dataset) -> tuple[csr_array, Indices]:
     """Items × the values of the capped columns, and each value's cap.
 
     Whole cells count, and not the words or bands that the models see.
     """
     holders, values, caps = [NONE], [NONE], NONE
-    for name, cap in run.config.lists.caps.items():
+    for name, cap in limits.items():
         items = pq.read_table(run.clean("items"), columns=["item_id", "attributes"]).combine_chunks()
         cells = pc.list_flatten(items["attributes"])
         theirs = pc.equal(pc.struct_field(cells, "name"), name)

@@ -12,6 +12,7 @@ from nightrec.jobs.datasets import Holdouts, load_dataset, load_holdouts, load_m
 from nightrec.jobs.marking import gains, mark
 from nightrec.jobs.run import Result, Run, fit_step
 from nightrec.jobs.serving import serve
+from nightrec.models.data import Dataset
 from nightrec.models.metrics import Mark
 from nightrec.models.popular import Popular
 from nightrec.models.ranking import features
@@ -19,6 +20,7 @@ from nightrec.models.ranking.panel import Panel
 from nightrec.models.ranking.ranker import Ranker
 from nightrec.models.ranking.rules import Rules
 from nightrec.models.ranking.teaching import cross_validate, teach
+from nightrec.schemas.config import ListRules
 from nightrec.schemas.errors import ModelFailed, StepFailed
 from nightrec.schemas.tables import EVERYONE, FALLBACK, HEADLINE
 
@@ -60,10 +62,15 @@ def load_panel(run: Run, cut: int, without: Container[str] = ()) -> Panel:
     names = list(filter(fitted, run.manifest.models)) or [FALLBACK]
     sources = {name: load_model(run, cut, name, data) for name in names}
     popular = cast(Popular, load_model(run, cut, FALLBACK, data))
-    data, rules = with_graphs(data, run, cut, features.GRAPHS), None
-    if run.config.lists:
-        rules = Rules(data, run.config.lists.diversity, *load_caps(run, data), popular.overall(data.n_items))
+    data = with_graphs(data, run, cut, features.GRAPHS)
+    rules = load_rules(run, run.config.lists, data, popular)
     return Panel(sources, popular, features.Features(data), run.config.top_k, rules)
+
+
+def load_rules(run: Run, rules: ListRules, data: Dataset, popular: Popular) -> Rules | None:
+    if not rules:
+        return None
+    return Rules(data, rules.diversity, *load_caps(run, rules.caps, data), popular.overall(data.n_items))
 
 
 def heard_holdouts(run: Run, panel: Panel) -> Holdouts:

@@ -25,13 +25,14 @@ SELECT item_id, coalesce(title, item_id), shown
 FROM (SELECT item_id, count(*) AS shown FROM recommendations {TOP} GROUP BY ALL) JOIN items USING (item_id)
 WHERE regexp_matches(lower(coalesce(title, '')), ?) ORDER BY shown DESC, item_id LIMIT 5
 """
-# From a light user to a heavy one, and the same users for as long as they stay so.
 EXAMPLES = """
-WITH
-users AS (SELECT user_id, count(*) AS events FROM events GROUP BY ALL),
-levels AS (SELECT unnest(quantile_disc(events, [0.15, 0.5, 0.75, 0.95])) AS events FROM users)
-SELECT arg_min(user_id, hash(user_id)) FROM users SEMI JOIN levels USING (events)
-GROUP BY events ORDER BY events
+SELECT user_id FROM (
+    SELECT user_id, ntile(20) OVER (ORDER BY count(*), hash(user_id), user_id) AS level
+    FROM events GROUP BY user_id
+)
+WHERE level IN (2, 9, 15, 19)
+QUALIFY row_number() OVER (PARTITION BY level ORDER BY hash(user_id), user_id) = 1
+ORDER BY level
 """
 CHANGE = f"""
 SELECT entered, count(*) FROM (

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from nightrec.models.covisits import capped
 from nightrec.models.data import Dataset, Indices, look_up
-from nightrec.models.evidence import MISSING, Evidence, Kind
+from nightrec.models.evidence import MISSING, Evidence, Kind, common
 from nightrec.models.kernels.neighbours import best_neighbours
 from nightrec.models.reasons import words
 from nightrec.models.taste import conversion, scaled
@@ -54,11 +54,32 @@ class Wording:
                 detail[rows] == self.data.target
             )
             kind[rows] = np.where(again, REPEATED, OWN)
+        if (rows := np.flatnonzero(kind == Kind.ATTRIBUTE)).size:
+            detail[rows] = self._best_known(detail[rows], own[rows], items[rows])
         detail[kind == Kind.STANDING] = self._standings[items[kind == Kind.STANDING]]
         detail[kind == Kind.NEW] = self.data.audience[items[kind == Kind.NEW]] > 0
         degrees = np.diff(self.data.graph("user_friends").indptr)
         kind[(kind == Kind.FRIENDS) & (degrees[users] >= self.most_friends)] = SOME_FRIENDS
         return kind, detail
+
+    def _best_known(self, attributes: Indices, own: Indices, items: Indices) -> Indices:
+        """Of the tags that two items share in that column. The rarest weighs most, but is often a joke."""
+        described, (columns, renown) = self.data.graph("item_attributes"), self._tags
+        shared = (described[own] * described[items]).tocoo()
+        alike = (columns[shared.col] == columns[attributes[shared.row]]) & (
+            renown[attributes[shared.row]] > 0
+        )
+        found = csr_array((alike * renown[shared.col], shared.coords), shared.shape)
+        return np.where(found.sum(axis=1) > 0, found.argmax(axis=1), attributes)
+
+    @cached_property
+    def _tags(self) -> tuple[Indices, Indices]:
+        """Each attribute's column, and its number of items: 0 for what is no tag, and 1 for a common one."""
+        described = self.data.graph("item_attributes")
+        parsed = [words.attribute(id) for id in self.data.ids.attribute.to_pylist()]
+        holders = np.where(common(described), 1, np.bincount(described.indices, minlength=len(parsed)))
+        columns = pa.array([each.name + each.mark for each in parsed]).dictionary_encode().indices.to_numpy()
+        return columns, holders * np.array([each.mark == "=" for each in parsed])
 
     def _phrase(self, kind: int, detail: int) -> tuple[str, str]:
         """What goes before the name of the user's own item, and after it."""

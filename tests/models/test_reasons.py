@@ -72,6 +72,27 @@ def test_a_long_title_is_cut_and_a_missing_one_is_the_id():
     assert said.to_pylist() == [f"because you chose {'é' * 120}…", "because you chose item i1"]
 
 
+def test_of_the_tags_that_two_items_share_the_best_known_is_named_unless_nearly_all_have_it():
+    names = {
+        "tags=my fave!!": 2,
+        "tags=jazz": 9,
+        "tags=music": 90,
+        "label=blue": 15,
+        "title~a": 2,
+        "title~b": 9,
+    }
+    graph = csr_array(np.float32(np.arange(100)[:, None] < list(names.values())))
+    data = dataset([(0, 0, BUY, 1)], 1, 100)
+    ids = data.ids._replace(attribute=pa.array([f"item.{name}" for name in names]))
+    wording = Wording(replace(data, ids=ids, graphs={"item_attributes": graph}), pa.array(["X"] * 100), 25)
+    said = wording.of(
+        np.zeros(3, int),
+        np.ones(3, int),
+        Evidence.of(Kind.ATTRIBUTE, np.ones(3, bool), 0, np.array([0, 3, 4])),
+    )
+    assert said.to_pylist() == ["same tag as X (jazz)", "same label as X (blue)", "similar title to X (“a”)"]
+
+
 class Witness(Table):
     def __init__(self, scores, data, kind):
         super().__init__(np.array([scores], dtype=float), data)
