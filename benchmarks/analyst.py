@@ -77,7 +77,9 @@ def times(run: Run, scratch: Path) -> dict[str, float]:
             wording.of(users[rows], lists[rows, places], witnesses.evidence(proposals, lists))
     with timed("similar items"):
         described, k = with_graphs(data, run, 2, similar.GRAPHS), panel.top_k
-        similar.similar_items(described, titles, k, panel.popular.overall(k + 1))
+        list(
+            similar.similar_items(described, titles, np.arange(data.n_items), k, panel.popular.overall(k + 1))
+        )
     copy = Run.open(shutil.copytree(run.folder, scratch / "run"))
     for step in (hindsight, report):
         with timed(step.__name__):

@@ -21,7 +21,6 @@ from nightrec.schemas.tables import (
     HEADLINE_K,
     PUBLISHED_MODEL,
     REALISED,
-    TABLES,
 )
 
 log = logging.getLogger(__name__)
@@ -32,7 +31,7 @@ MOST_ROWS = 5_000_000
 BARRED = """
 CREATE TEMP TABLE barred AS
 SELECT user_id, item_id FROM events WHERE event = $target AND epoch_us(timestamp) < $start AND NOT $repeats
-UNION ALL {exclusions}
+UNION {exclusions}
 """
 WANTED = """
 CREATE TEMP TABLE wanted AS
@@ -50,8 +49,12 @@ FROM wanted GROUP BY user_id QUALIFY place < $most
 LISTS = {
     PUBLISHED_MODEL: "FROM recommendations",
     FALLBACK: """
-        SELECT user_id, item_id, row_number() OVER (PARTITION BY user_id ORDER BY rank) AS rank
-        FROM (FROM marked CROSS JOIN popular) ANTI JOIN barred USING (user_id, item_id)
+        SELECT user_id, item_id, row_number() OVER (PARTITION BY user_id ORDER BY popular_rank) AS rank
+        FROM (
+            SELECT user_id, unnest(range(1, {length} + count(item_id) + 1)) AS popular_rank
+            FROM marked LEFT JOIN barred USING (user_id) GROUP BY user_id
+        )
+        JOIN items USING (popular_rank) ANTI JOIN barred USING (user_id, item_id) QUALIFY rank <= {length}
     """,
 }
 HITS = "SELECT place, rank FROM ({}) JOIN marked USING (user_id) SEMI JOIN wanted USING (user_id, item_id)"
@@ -87,9 +90,7 @@ def _mark(run: Run, day: date) -> tuple[list[Mark], Result] | None:
     """None where nobody who had a list wanted anything, or the log no longer reaches back so far."""
     config, excluding = run.config, "exclusions" in run.result("ingest")["columns"]
     start, end = (end_of(day + days * DAY, config.timezone) for days in (0, config.horizon_days))
-    views = {
-        name: partition(config.output, name, day) for name in TABLES.keys() - {"metrics", "similar_items"}
-    }
+    views = {name: partition(config.output, name, day) for name in ("recommendations", "items")}
     with database(views | {name: run.clean(name) for name in ("events", *["exclusions"] * excluding)}) as db:
         if not db.execute("FROM events WHERE epoch_us(timestamp) < ? LIMIT 1", [start]).fetchall():
             return None
@@ -115,6 +116,9 @@ def _mark(run: Run, day: date) -> tuple[list[Mark], Result] | None:
 
 
 def _hits(db: Database, lists: str, users: int, length: int) -> Mask:
-    found, hits = db.sql(HITS.format(lists)).fetchnumpy(), np.zeros((users, length), dtype=bool)
+    found, hits = (
+        db.sql(HITS.format(lists.format(length=length))).fetchnumpy(),
+        np.zeros((users, length), dtype=bool),
+    )
     hits[found["place"], found["rank"] - 1] = True
     return hits

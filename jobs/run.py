@@ -134,7 +134,7 @@ class Run:
 
     @property
     def report(self) -> Path:
-        """It says how the run stands now. The one among the tables says that it is published."""
+        """It says how the run ended. The one among the tables is for publishing, and says so."""
         return self.folder / "report.html"
 
     def checks(self, suite: str) -> Path:

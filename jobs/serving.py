@@ -28,7 +28,10 @@ BLOCK_ROWS = 100_000
 def serve(run: Run, panel: Panel, ranker: Ranker) -> Result:
     data, result = panel.features.data, {"over_caps": 0}
     titles, by_id = load_titles(run, data), pc.sort_indices(data.ids.item).to_numpy().astype(np.int64)
-    witnesses, wording = Witnesses(panel, ranker.lesson), Wording(data, titles, run.config.graphs.neighbours)
+    witnesses, wording = (
+        Witnesses(panel, ranker.lesson),
+        Wording(data, titles, run.config.graphs.neighbours, run.result("check").get("voided", ())),
+    )
 
     def recommendations() -> Iterator[Columns]:
         for users in blocks(np.arange(data.n_users), BLOCK_ROWS // max(panel.top_k, DEPTH)):
@@ -46,6 +49,9 @@ def serve(run: Run, panel: Panel, ranker: Ranker) -> Result:
         "title": titles,
         "available": pa.array(data.eligibility.available),
         "users": pa.array(data.audience),
+        "popular_rank": pc.add(
+            pc.index_in(np.arange(data.n_items), pa.array(panel.popular.overall(data.n_items))), 1
+        ),
     }
     run.write("items", [{name: column.take(by_id) for name, column in described.items()}])
     return result
@@ -67,14 +73,14 @@ def _recommended(proposals: Proposals, lists: Lists, witnesses: Witnesses, wordi
 
 
 def _similar(data: Dataset, titles: pa.Array, panel: Panel, by_id: Indices) -> Iterator[Columns]:
-    found = similar.similar_items(data, titles, panel.top_k, panel.popular.overall(panel.top_k + 1))
-    for items in blocks(by_id, BLOCK_ROWS // panel.top_k):
-        rows, places = np.nonzero(found.items[items] != NO_ITEM)
+    popular = panel.popular.overall(panel.top_k + 1)
+    for items, found in similar.similar_items(data, titles, by_id, panel.top_k, popular):
+        at = rows, places = np.nonzero(found.items != NO_ITEM)
         yield {
             "item_id": data.ids.item.take(items[rows]),
             "rank": places + 1,
-            "similar_item_id": data.ids.item.take(found.items[items[rows], places]),
-            "score": found.scores[items[rows], places],
+            "similar_item_id": data.ids.item.take(found.items[at]),
+            "score": found.scores[at],
         }
 
 

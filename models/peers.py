@@ -1,5 +1,7 @@
 """What other users have, where something but a history ties them to this one."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -33,8 +35,12 @@ class Friends(PeerModel):
         return self.data.graph("user_friends"), self.votes()
 
     def evidence(self, users: Indices, items: Indices) -> Evidence:
-        friends = product_entries(self.data.graph("user_friends").sign(), self.data.owned, users, items)
+        friends = product_entries(self._ties, self.data.owned, users, items)
         return Evidence.of(Kind.FRIENDS, friends > 0, detail=friends.astype(np.int64))
+
+    @cached_property
+    def _ties(self) -> csr_array:
+        return self.data.graph("user_friends").sign()
 
 
 class Lookalikes(PeerModel):

@@ -1,12 +1,14 @@
 """Each item's neighbours, by the users and the attributes that they share."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy.sparse import csr_array, diags_array, hstack
+from scipy.sparse import csr_array, hstack
 
 from nightrec.models.covisits import capped
-from nightrec.models.data import NO_ITEM, Dataset, Floats, Indices, pair_matrix
+from nightrec.models.data import NO_ITEM, Dataset, Floats, Indices, blocks, pair_matrix
 from nightrec.models.kernels.neighbours import best_neighbours
 from nightrec.models.reasons import words
 from nightrec.models.taste import scaled, unit_rows
@@ -20,23 +22,26 @@ SHRINK = 5
 OBSCURE = 0.5
 """What is left of the score of a neighbour that nobody has, against the best known."""
 PROBED_ITEMS, LEAST_TRUST = 2000, 0.1
-SPARE = 10
-"""Neighbours to stand in for those that repeat a title."""
+BLOCK_CELLS = 2_000_000
 
 
-def similar_items(data: Dataset, titles: pa.Array, k: int, popular: Indices) -> Lists:
-    """A row for every item, of available ones alone. `popular` tops up, and needs one more than k."""
-    vectors, fame = item_vectors(data), np.log1p(data.audience) / np.log1p(data.audience.max(initial=1))
-    offered = scaled(vectors, rows=data.eligibility.available * (OBSCURE + (1 - OBSCURE) * fame))
-    item, neighbour, score = best_neighbours(vectors, capped(offered.T.tocsr()), k + SPARE, 0)
-    kept = _new_titles(item.astype(np.int64), neighbour.astype(np.int64), titles)
-    item, neighbour, score = item[kept], neighbour[kept], score[kept]
-    shape = data.n_items, k + SPARE
-    found = Lists(np.full(shape, NO_ITEM), np.full(shape, -np.inf, np.float32))
-    places = np.arange(len(item)) - np.searchsorted(item, item)
-    found.items[item, places], found.scores[item, places] = neighbour, score
-    others = np.where(popular == np.arange(data.n_items)[:, None], NO_ITEM, popular)
-    return top_up(found.first(k), Lists(others, np.zeros(others.shape, np.float32)))
+def similar_items(
+    data: Dataset, titles: pa.Array, items: Indices, k: int, popular: Indices
+) -> Iterator[tuple[Indices, Lists]]:
+    """These items in blocks, with available neighbours. `popular` tops up, and needs one more than k."""
+    vectors, (envoys, shares) = item_vectors(data), _variants(data, titles)
+    fame = np.log1p(data.audience) / np.log1p(data.audience.max(initial=1))
+    offered = scaled(shares @ vectors, rows=data.eligibility.available * (OBSCURE + (1 - OBSCURE) * fame))
+    members = capped(offered.T.tocsr())
+    for block in blocks(items, BLOCK_CELLS // k):
+        item, neighbour, score = best_neighbours(_only(vectors, block), members, k + 1, 0)
+        kept, order = neighbour != envoys[item], np.argsort(block)
+        item, shape = item[kept], (len(block), k + 1)
+        at = order[np.searchsorted(block[order], item)], np.arange(len(item)) - np.searchsorted(item, item)
+        found = Lists(np.full(shape, NO_ITEM), np.full(shape, -np.inf, np.float32))
+        found.items[at], found.scores[at] = neighbour[kept], score[kept]
+        others = np.where(popular == block[:, None], NO_ITEM, popular)
+        yield block, top_up(found.first(k), Lists(others, np.zeros(others.shape, np.float32)))
 
 
 def item_vectors(data: Dataset) -> csr_array:
@@ -80,8 +85,7 @@ def _trust(described: csr_array, columns: Indices, by_users: csr_array) -> Float
 
     The words of a title tell goods apart, and say next to nothing of films.
     """
-    n = by_users.shape[0]
-    probed = diags_array(np.arange(n) < PROBED_ITEMS, dtype=np.float32) @ by_users  # indices are shuffled
+    probed = _only(by_users, np.arange(min(PROBED_ITEMS, by_users.shape[0])))  # indices are shuffled
     item, neighbour, weight = best_neighbours(probed, capped(by_users.T.tocsr()), 10, 0)
     own = scaled(described[item], rows=weight)
     near, anyhow = (
@@ -93,11 +97,18 @@ def _trust(described: csr_array, columns: Indices, by_users: csr_array) -> Float
     return trust
 
 
-def _new_titles(item: Indices, neighbour: Indices, titles: pa.Array) -> Indices:
-    """The places of the neighbours whose title is neither the item's nor a better neighbour's."""
-    n = len(titles)
-    # An item with no title has one of its own.
-    firsts = pc.if_else(titles.is_valid(), pc.index_in(titles, titles), np.arange(n)).to_numpy()
-    places = np.sort(np.unique(item * n + firsts[neighbour], return_index=True)[1])
-    fresh: Indices = places[firsts[neighbour[places]] != firsts[item[places]]]
-    return fresh
+def _variants(data: Dataset, titles: pa.Array) -> tuple[Indices, csr_array]:
+    """Items of one title are one neighbour: the best known that is available, with the mean of their vectors.
+
+    Returns that envoy for each item, and each item's share in its envoy's mean.
+    """
+    items, weights = np.arange(data.n_items), data.audience + 1.0
+    order = np.lexsort((-weights, ~data.eligibility.available))
+    envoys = order[pc.index_in(titles, titles.take(order)).to_numpy()]
+    envoys = np.where(titles.is_valid(), envoys, items)
+    return envoys, unit_rows(csr_array((weights, (envoys, items)), (len(items),) * 2), 1)
+
+
+def _only(matrix: csr_array, rows: Indices) -> csr_array:
+    """With the other rows empty."""
+    return pair_matrix(rows, rows, (matrix.shape[0],) * 2).astype(np.float32) @ matrix

@@ -71,7 +71,7 @@ DICTIONARY = {
             "score": (
                 NUMBER,
                 "From 0 to 1, by the users and attributes that the two share. "
-                "0 marks a top-up from `popular`, with nothing in common.",
+                "0 marks a top-up from `popular`.",
             ),
             "run_id": RUN_ID,
         },
@@ -95,6 +95,10 @@ DICTIONARY = {
             ),
             "available": (pa.bool_(), "False where it is out of stock, or excluded for everyone."),
             "users": (WHOLE, "How many have an event with it, of a value above 0."),
+            "popular_rank": (
+                WHOLE,
+                "Its place by `popular`, before any list rule. Null where it is not available.",
+            ),
             "run_id": RUN_ID,
         },
     ),

@@ -19,6 +19,7 @@ SELECT
     count(*) FILTER (({time} < $end) IS NOT TRUE) AS late_events
 FROM events
 """
+VOIDED = "SELECT DISTINCT event FROM events WHERE value <= 0 ORDER BY event"
 
 
 def check(run: Run) -> Result:
@@ -34,6 +35,7 @@ def check(run: Run) -> Result:
     with database(views) as connection:
         query = EVENTS.format(time=event_time(run))
         measures = measure(connection, query, target=run.target, end=end_of(day, run.config.timezone))
+        voided = [event for (event,) in connection.sql(VOIDED).fetchall()]
         findings = list(compare_history(connection, run, live)) if live else []
         if "timestamp" in columns["events"]:
             last = published.date if published else None
@@ -42,9 +44,8 @@ def check(run: Run) -> Result:
     places = [
         f"the rejected rows of {name} are in {run.rejected(name)}" for name in funnels if rejected[name]
     ]
-    return enforce(run, input_suite(run.config.gate), measures, findings, "; ".join(places)) | {
-        "levels": levels
-    }
+    verdict = enforce(run, input_suite(run.config.gate), measures, findings, "; ".join(places))
+    return verdict | {"levels": levels, "voided": voided}
 
 
 def _levels(run: Run, published: RunKey | None) -> dict[str, float]:

@@ -32,7 +32,12 @@ class Marks:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        table = pq.read_table(path, filters=[("segment", "=", EVERYONE)], partitioning=None)
+        table = pq.read_table(
+            path,
+            columns=["split", "metric", *Row._fields],
+            filters=[("segment", "=", EVERYONE)],
+            partitioning=None,
+        )
         rows: dict[tuple[str, str], list[Row]] = {}
         for row in table.drop_null().sort_by([("value", "descending")]).to_pylist():
             rows.setdefault((row["split"], row["metric"]), []).append(Row(*map(row.get, Row._fields)))

@@ -7,6 +7,8 @@ from nightrec.models.data import Floats, Indices, Mask
 from nightrec.models.kernels.products import Csr
 
 RESERVE = -1
+COMPARED = 50
+"""The first places, which the others should differ from. More would cost a long list its length squared."""
 
 
 @njit(cache=True, nogil=True)
@@ -48,7 +50,7 @@ def select(
                 continue
             picked[row, place], taken[item], place = item, True, place + 1
             counts[_row(values, item)] += 1
-            if diversity:
+            if diversity and place <= COMPARED:
                 _draw_near(nearest, items, item, units, dense)
         taken[barred] = False
         for item in picked[row, :place]:

@@ -34,7 +34,7 @@ class Rules:
         items, columns = select(
             candidates.items,
             k,
-            self.reserve,
+            self.reserve[self._turns < k + np.diff(blocked.indptr).max(initial=0)],
             arrays(blocked),
             arrays(self.values),
             self.caps,
@@ -55,3 +55,11 @@ class Rules:
     @cached_property
     def _units(self) -> csr_array:
         return likeness(self.data)
+
+    @cached_property
+    def _turns(self) -> Indices:
+        """How many before it in the reserve have the same values. No list can reach far down such a queue."""
+        kinds = (self.values @ np.random.default_rng(0).random(self.values.shape[1]))[self.reserve]
+        order, turns = np.argsort(kinds, kind="stable"), np.empty_like(self.reserve)
+        turns[order] = np.arange(len(order)) - np.searchsorted(kinds[order], kinds[order])
+        return turns

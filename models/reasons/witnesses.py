@@ -68,11 +68,10 @@ class Witnesses:
 
     @cached_property
     def _vague_attributes(self) -> Mask:
-        """Bands of numbers, and what a great many have."""
+        """Bands of numbers, what would mean nothing to a reader, and what a great many have."""
         data = self.panel.features.data
-        vague = np.array(
-            [words.attribute(id).mark == "#" for id in data.ids.attribute.to_pylist()], dtype=bool
-        )
+        parsed = map(words.attribute, data.ids.attribute.to_pylist())
+        vague = np.array([each.mark == "#" or not each.telling for each in parsed], dtype=bool)
         for model in self.panel.sources.values():
             for name in model.data.graphs.keys() & {f"{side}_attributes" for side in SIDES}:
                 vague |= common(model.data.graphs[name])

@@ -1,5 +1,6 @@
 """Put evidence into words. Whatever they claim beyond the evidence is counted here, from the same cut."""
 
+from collections.abc import Container
 from functools import cached_property
 
 import numpy as np
@@ -8,28 +9,42 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from nightrec.models.covisits import capped
-from nightrec.models.data import Dataset, Indices, look_up
+from nightrec.models.data import Dataset, Indices, Mask, look_up
 from nightrec.models.evidence import MISSING, Evidence, Kind, common
 from nightrec.models.kernels.neighbours import best_neighbours
 from nightrec.models.reasons import words
 from nightrec.models.taste import conversion, scaled
 
-LONGEST_NAME = 120
 OFTEN, COMPANIONS = 3, 100
 """Two items go together if so many users have both, and one is among so many nearest to the other."""
 WEEK = 7
 STANDINGS = "popular this week", "popular overall", "also in the catalogue"
-OWN, REPEATED, TOGETHER, SOME_FRIENDS = range(len(Kind), len(Kind) + 4)
+CART_DAYS = 30
+OWN, IN_CART, REPEATED, TOGETHER, SOME_FRIENDS = range(len(Kind), len(Kind) + 5)
 """Kinds that only the wording tells apart."""
 
 
 class Wording:
-    def __init__(self, data: Dataset, titles: pa.Array, most_friends: int) -> None:
-        self.data, self.most_friends = data, most_friends
+    def __init__(
+        self, data: Dataset, titles: pa.Array, most_friends: int, voided: Container[str] = ()
+    ) -> None:
+        """`voided` has the event types of which some had no positive value, and so are not in `data`."""
+        self.data, self.most_friends, events = data, most_friends, data.ids.event.to_pylist()
         names = pc.coalesce(titles, pc.binary_join_element_wise("item ", data.ids.item, ""))
-        cut = pc.utf8_replace_slice(names, LONGEST_NAME, 2**31, "…")
-        self.names = pc.if_else(pc.greater(pc.utf8_length(names), LONGEST_NAME), cut, names)
-        self.verbs = [words.verb(name, n == data.target) for n, name in enumerate(data.ids.event.to_pylist())]
+        cut = pc.utf8_replace_slice(names, words.LONGEST_NAME, 2**31, "…")
+        self.names = pc.if_else(pc.greater(pc.utf8_length(names), words.LONGEST_NAME), cut, names)
+        self.attributes = [words.attribute(id) for id in data.ids.attribute.to_pylist()]
+        self.verbs = [words.verb(name, n == data.target) for n, name in enumerate(events)]
+        self.undoing = np.array([bool(words.UNDOING.search(name)) for name in events])
+        # An item is still in a cart only if buying is the one way out of it, and every purchase is seen.
+        sure = self.verbs[data.target] == words.BOUGHT and self.verbs.count(words.BOUGHT) == 1
+        sure &= not self.undoing.any() and events[data.target] not in voided
+        self.open_carts = np.array(
+            [
+                sure and verb == words.CARTED and name not in voided
+                for name, verb in zip(events, self.verbs, strict=True)
+            ]
+        )
 
     def of(self, users: Indices, items: Indices, evidence: Evidence) -> pa.Array:
         """Each starts with words of ours, so that a spreadsheet never takes a title for a formula."""
@@ -45,22 +60,31 @@ class Wording:
         return pc.binary_join_element_wise(before, self.names.take(named).fill_null(""), after, "")
 
     def _refined(self, users: Indices, items: Indices, evidence: Evidence) -> tuple[Indices, Indices]:
-        kind, own, detail = (column.copy() for column in evidence)
-        if (rows := np.flatnonzero(kind == Kind.ITEM)).size:
-            detail[rows] = look_up(self._telling_events, users[rows], own[rows]) - 1
-            kind[rows[look_up(self._companions, own[rows], items[rows])]] = TOGETHER
-            rows = np.flatnonzero(own == items)
-            again = (look_up(self._target_days, users[rows], items[rows]) > 1) & (
-                detail[rows] == self.data.target
-            )
-            kind[rows] = np.where(again, REPEATED, OWN)
+        data, (kind, own, detail) = self.data, (column.copy() for column in evidence)
         if (rows := np.flatnonzero(kind == Kind.ATTRIBUTE)).size:
             detail[rows] = self._best_known(detail[rows], own[rows], items[rows])
+            kind[rows[~self._telling[detail[rows]]]] = Kind.ITEM
+        if (rows := np.flatnonzero(kind == Kind.ITEM)).size:
+            kind[rows], detail[rows] = self._by_history(users[rows], items[rows], own[rows])
+        if self._oldest <= 2 * data.horizon_days:  # in a young log, nearly every first event is recent
+            kind[(kind == Kind.NEW) & (data.audience[items] > 0)] = Kind.STANDING
         detail[kind == Kind.STANDING] = self._standings[items[kind == Kind.STANDING]]
-        detail[kind == Kind.NEW] = self.data.audience[items[kind == Kind.NEW]] > 0
-        degrees = np.diff(self.data.graph("user_friends").indptr)
+        detail[kind == Kind.NEW] = data.audience[items[kind == Kind.NEW]] > 0
+        degrees = np.diff(data.graph("user_friends").indptr)
         kind[(kind == Kind.FRIENDS) & (degrees[users] >= self.most_friends)] = SOME_FRIENDS
         return kind, detail
+
+    def _by_history(self, users: Indices, items: Indices, own: Indices) -> tuple[Indices, Indices]:
+        """The kind, and the event type to name."""
+        events, telling = self.data.interactions, look_up(self._telling_events, users, own) - 1
+        event, itself = events.event[telling], own == items
+        cases = {
+            IN_CART: itself & self.open_carts[event] & (events.age[telling] <= CART_DAYS),
+            REPEATED: itself & (event == self.data.target) & (look_up(self._target_days, users, own) > 1),
+            OWN: itself,
+            TOGETHER: look_up(self._companions, own, items),
+        }
+        return np.select(list(cases.values()), list(cases), Kind.ITEM), event
 
     def _best_known(self, attributes: Indices, own: Indices, items: Indices) -> Indices:
         """Of the tags that two items share in that column. The rarest weighs most, but is often a joke."""
@@ -74,23 +98,31 @@ class Wording:
 
     @cached_property
     def _tags(self) -> tuple[Indices, Indices]:
-        """Each attribute's column, and its number of items: 0 for what is no tag, and 1 for a common one."""
-        described = self.data.graph("item_attributes")
-        parsed = [words.attribute(id) for id in self.data.ids.attribute.to_pylist()]
-        holders = np.where(common(described), 1, np.bincount(described.indices, minlength=len(parsed)))
+        """Each attribute's column, and its number of items: 0 for what is no tag, and 1 for a vague one."""
+        described, parsed = self.data.graph("item_attributes"), self.attributes
+        holders = np.bincount(described.indices, minlength=len(parsed))
+        holders[common(described) | ~self._telling] = 1
         columns = pa.array([each.name + each.mark for each in parsed]).dictionary_encode().indices.to_numpy()
         return columns, holders * np.array([each.mark == "=" for each in parsed])
 
+    @cached_property
+    def _telling(self) -> Mask:
+        return np.array([each.telling for each in self.attributes], dtype=bool)
+
+    @cached_property
+    def _oldest(self) -> float:
+        return float(self.data.interactions.age.max())
+
     def _phrase(self, kind: int, detail: int) -> tuple[str, str]:
         """What goes before the name of the user's own item, and after it."""
-        ids = self.data.ids
         if kind in (Kind.FRIENDS, SOME_FRIENDS):
             have = "friend has" if detail == 1 else "friends have"
             return f"{'at least ' * (kind == SOME_FRIENDS)}{words.number(detail)} {have} it", ""
-        if kind == OWN:
-            return self._own(self.verbs[detail], detail == self.data.target), ""
-        if kind == REPEATED:
-            return f"you {self.verbs[detail].did.format('it')} more than once", ""
+        if kind in (OWN, REPEATED):
+            when = " more than once" if kind == REPEATED else " before" * (detail == self.data.target)
+            return f"you {self.verbs[detail].did.format('it')}{when}", ""
+        if kind == IN_CART:
+            return "in your cart", ""
         if kind == TOGETHER:
             return f"often {self.verbs[self.data.target].together} with ", ""
         match kind:
@@ -98,45 +130,29 @@ class Wording:
                 before, after = self.verbs[detail].did.split("{}")
                 return f"because you {before}", after
             case Kind.ATTRIBUTE:
-                name, mark, value = words.attribute(ids.attribute[detail].as_py())
-                if mark == "#":
-                    return f"similar {name} to ", ""
-                if mark == "~":
-                    return f"similar {name} to ", f" (“{value[:LONGEST_NAME]}”)"
-                return f"same {name} as ", "" if value.isdecimal() else f" ({value[:LONGEST_NAME]})"
+                return self.attributes[detail].shared()
             case Kind.FACT | Kind.LINK:
-                name, is_noun = words.relation(ids.relation[detail].as_py())
-                return (
-                    (f"same {name} as ", "")
-                    if is_noun and kind == Kind.FACT
-                    else ("linked to ", f" ({name})")
-                )
+                name, is_noun = words.relation(self.data.ids.relation[detail].as_py())
+                if is_noun and kind == Kind.FACT:
+                    return f"same {name} as ", ""
+                return "linked to ", f" ({name})"
             case Kind.PEERS:
-                name, mark, _ = words.attribute(ids.attribute[detail].as_py())
-                return f"chosen by others of {'the same' if mark == '=' else 'a similar'} {name}", ""
+                return f"chosen by {self.attributes[detail].holders()}", ""
             case Kind.NEW:
                 return "a recent arrival" if detail else "yet to be discovered", ""
         return STANDINGS[detail], ""
 
-    def _own(self, verb: words.Verb, target: bool) -> str:
-        # Where a cart can be emptied, all that is sure is that the item was once put in it.
-        undone = any(map(words.UNDOING.search, self.data.ids.event.to_pylist()))
-        if verb == words.CARTED and not (target or undone):
-            return "in your cart"
-        return f"you {verb.did.format('it')}" + " before" * target
-
     @cached_property
     def _telling_events(self) -> csr_array:
-        """For each pair, one more than its likeliest event to convert since its last target, or else that."""
+        """Each pair's interaction to name, from 1: the likeliest to convert since its last target, or it."""
         data, events, pairs = self.data, self.data.interactions, self.data.pairs
         on_target, last_target = events.event == data.target, np.full(len(pairs.user), np.inf)
         np.minimum.at(last_target, pairs.of_interaction[on_target], events.age[on_target])
-        since = events.age < last_target[pairs.of_interaction]
-        order = np.lexsort(
-            (np.where(since, 1 + conversion(data)[events.event], on_target), pairs.of_interaction)
-        )
+        since = (events.age < last_target[pairs.of_interaction]) & ~self.undoing[events.event]
+        worth = np.where(since, 1 + conversion(data)[events.event], on_target)
+        order = np.lexsort((-events.age, worth, pairs.of_interaction))
         best = order[np.flatnonzero(np.diff(pairs.of_interaction[order], append=-1))]
-        return csr_array((events.event[best] + 1, (pairs.user, pairs.item)), data.owned.shape)
+        return csr_array((best + 1, (pairs.user, pairs.item)), data.owned.shape)
 
     @cached_property
     def _target_days(self) -> csr_array:

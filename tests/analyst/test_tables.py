@@ -1,6 +1,7 @@
 """The tables as an analyst meets them. The docs' own lines and queries are what runs."""
 
 import re
+import shutil
 from datetime import date
 from pathlib import Path
 
@@ -13,11 +14,14 @@ import pytest
 
 from nightrec.jobs.days import DAY
 from nightrec.jobs.hindsight import due, hindsight
-from nightrec.jobs.output.ledger import latest, partition
+from nightrec.jobs.output.ledger import latest, partition, read_ledger
+from nightrec.jobs.rank import load_panel
+from nightrec.jobs.serving import serve
 from nightrec.jobs.spark.session import session
+from nightrec.models.ranking.ranker import Ranker
 from nightrec.schemas import dictionary
 from nightrec.schemas.ledger import Ledger
-from nightrec.schemas.records import RunKey
+from nightrec.schemas.records import Lesson, RunKey
 from nightrec.schemas.tables import TABLES
 from tests.analyst.cinema import FIRST, INPUTS, QUOTED
 from tests.shop import D
@@ -162,7 +166,9 @@ def test_the_rules_hold_in_every_list_and_their_cost_is_measured(run):
 def test_an_earlier_dates_lists_are_marked_against_what_then_happened(run):
     buys = INPUTS["events"].query("event == 'buy'")
     early, lists = buys.timestamp < "2024-03-25", read(run, "recommendations", FIRST)
-    popular, marks = read(run, "popular", FIRST).item_id, {"nightrec": [], "popular": []}
+    popular = read(run, "items", FIRST).dropna(subset="popular_rank").sort_values("popular_rank").item_id
+    assert popular[:12].tolist() == read(run, "popular", FIRST).item_id.tolist()
+    marks = {"nightrec": [], "popular": []}
     for user, later in buys[~early & buys.user_id.isin(lists.user_id)].groupby("user_id"):
         barred = {*buys[early & (buys.user_id == user)].item_id, "i7", {"u1": "i1", "u2": "i2"}.get(user)}
         offered = {
@@ -176,6 +182,15 @@ def test_an_earlier_dates_lists_are_marked_against_what_then_happened(run):
     assert realised.value.to_dict() == pytest.approx({model: np.mean(each) for model, each in marks.items()})
     assert set(realised.lists_date) == {FIRST}
     assert "realised" not in set(read(run, "metrics", FIRST).split)
+
+
+def test_lists_that_are_populars_have_no_lift_over_it(run):
+    first = run.sibling(read_ledger(run.config).standing[FIRST])
+    serve(first, load_panel(first, 2, {"item_knn"}), Ranker(Lesson(choice="popular", models=["popular"])))
+    shutil.copy(first.table("recommendations"), partition(run.config.output, "recommendations", FIRST))
+    assert hindsight(run)["marked"][str(FIRST)]["lift"] == (0, 0, 0)
+    realised = pd.read_parquet(run.table("metrics")).query("split == 'realised'")
+    assert set(realised.groupby("metric").value.nunique()) == {1}
 
 
 def test_marking_again_adds_nothing_and_a_lost_table_stops_no_night(run, caplog):

@@ -52,7 +52,12 @@ def test_the_kernels_find_the_largest_term(seed):
         ("buy cart view", [(CART, 0), (BUY, 0)], "you bought it before"),
         ("purchase add_to_cart remove_from_cart", [(CART, 3), (VIEW, 1)], "you put it in your cart"),
         ("4 3 1", [(BUY, 1)], "you chose it before"),
-        ("4 3 1", [(VIEW, 1)], "you showed interest in it"),
+        ("4 3 1", [(VIEW, 1)], "you came across it"),
+        ("buy cart view", [(CART, 60)], "you put it in your cart"),
+        ("buy basket view", [(CART, 1)], "you put it in your cart"),
+        ("fav cart buy", [(CART, 3)], "you put it in your cart"),
+        ("buy checkout view", [(CART, 3)], "you came across it"),
+        ("buy cart return", [(BUY, 3), (VIEW, 1)], "you bought it before"),
     ],
 )
 def test_an_own_item_is_told_by_the_event_that_says_most(names, history, reason):
@@ -60,7 +65,9 @@ def test_an_own_item_is_told_by_the_event_that_says_most(names, history, reason)
     data = dataset([(0, 0, *event) for event in history] + others, 3, 2)
     data = replace(data, ids=data.ids._replace(event=pa.array(names.split())))
     pair, evidence = np.array([0]), Evidence.of(Kind.ITEM, np.array([True]), 0)
-    assert Wording(data, pa.nulls(2, "string"), 25).of(pair, pair, evidence).to_pylist() == [reason]
+    assert Wording(data, pa.nulls(2, "string"), 25, voided=["basket"]).of(
+        pair, pair, evidence
+    ).to_pylist() == [reason]
 
 
 def test_a_long_title_is_cut_and_a_missing_one_is_the_id():
@@ -78,7 +85,7 @@ def test_of_the_tags_that_two_items_share_the_best_known_is_named_unless_nearly_
         "tags=jazz": 9,
         "tags=music": 90,
         "label=blue": 15,
-        "title~a": 2,
+        "title~red": 2,
         "title~b": 9,
     }
     graph = csr_array(np.float32(np.arange(100)[:, None] < list(names.values())))
@@ -90,7 +97,42 @@ def test_of_the_tags_that_two_items_share_the_best_known_is_named_unless_nearly_
         np.ones(3, int),
         Evidence.of(Kind.ATTRIBUTE, np.ones(3, bool), 0, np.array([0, 3, 4])),
     )
-    assert said.to_pylist() == ["same tag as X (jazz)", "same label as X (blue)", "similar title to X (“a”)"]
+    assert said.to_pylist() == [
+        "same tag as X (jazz)",
+        "same label as X (blue)",
+        "similar title to X (“red”)",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("attribute", "of_item", "of_user"),
+    [
+        ("unit price#3", "similar unit price to X", "a similar unit price"),
+        ("brand_id#3", "because you chose X", None),
+        ("brand_id=1002", "same brand as X", "the same brand"),
+        ("on sale=false", "because you chose X", None),
+        ("title~the", "because you chose X", None),
+    ],
+)
+def test_an_attribute_that_would_mean_nothing_to_a_reader_is_not_named(attribute, of_item, of_user):
+    data = dataset([(0, 0, BUY, 1)], 1, 2)
+    ids, graphs = (
+        data.ids._replace(attribute=pa.array([f"item.{attribute}"])),
+        {"item_attributes": csr_array(np.ones((2, 1)))},
+    )
+    evidence = Evidence(np.array([Kind.ATTRIBUTE, Kind.PEERS]), np.array([0, MISSING]), np.zeros(2, int))
+    said = Wording(replace(data, ids=ids, graphs=graphs), pa.array(["X"] * 2), 25).of(
+        np.zeros(2, int), np.ones(2, int), evidence
+    )
+    assert said.to_pylist() == [of_item, f"chosen by others {f'of {of_user}' if of_user else 'like you'}"]
+
+
+@pytest.mark.parametrize(("days", "reason"), [(40, "a recent arrival"), (6, "also in the catalogue")])
+def test_an_item_is_a_recent_arrival_only_in_a_log_that_is_much_older(days, reason):
+    data = dataset([(0, 0, BUY, days), (1, 1, BUY, 2)], 2, 3)
+    users, items, model = np.zeros(2, int), np.array([1, 2]), create("new_items", data)
+    said = Wording(data, pa.nulls(3, "string"), 25).of(users, items, model.evidence(users, items))
+    assert said.to_pylist() == [reason, "yet to be discovered"]
 
 
 class Witness(Table):
@@ -135,6 +177,8 @@ def test_which_model_speaks(attribute, choice, weight, kinds):
         ("fact:belongs_to", ("belongs to", False)),
         ("inverse fact:author", ("author", False)),
         ("inverse fact:film.film.sequel", ("sequel", False)),
+        ("fact:also_bought", ("also bought", False)),
+        ("fact:P57", ("p57", False)),
         ("link", ("link", False)),
     ],
 )
@@ -147,6 +191,7 @@ def test_relations_get_plain_names(id, expected):
     [
         ("item.categories=c#1=a", ("category", "=", "c#1=a")),
         ("item.size##3", ("size#", "#", "3")),
+        ("item.lens=wide", ("lens", "=", "wide")),
         ("item.title~red", ("title", "~", "red")),
         ("user.brand_id=7", ("brand", "=", "7")),
     ],

@@ -1,6 +1,7 @@
 """The list rules and the similar items, against plain references."""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
@@ -68,20 +69,28 @@ def test_the_rules_pick_as_the_plain_loop_does_and_never_shorten_a_list(seed, k,
 
 
 @given(st.integers(0, 999), st.integers(1, 25))
-def test_similar_items_are_the_best_by_dense_arithmetic_with_no_title_twice(seed, k):
-    data, _ = shop(np.random.default_rng(seed))
-    titles, popular = ["twin", "twin", "twin", "other", "other", *[None] * 15], np.arange(1, N_ITEMS)[: k + 1]
-    found, vectors = similar.similar_items(data, pa.array(titles), k, popular), similar.item_vectors(data)
+def test_similar_items_are_the_best_by_dense_arithmetic_with_one_item_for_each_title(seed, k):
+    random = np.random.default_rng(seed)
+    (data, _), titles = shop(random), ["twin"] * 3 + ["other"] * 2 + [None] * 15
+    vectors, known = similar.item_vectors(data).toarray(), data.audience + 1
     fame = 0.5 + 0.5 * np.log1p(data.audience) / np.log1p(data.audience.max())
-    scores = (vectors @ vectors.T).toarray() * fame * data.eligibility.available
-    assert scores.max() <= 1
-    for item, (row, marks) in enumerate(zip(*found, strict=True)):
-        best = {titles[other] or other: scores[item, other] for other in np.argsort(scores[item])}
-        del best[titles[item] or item]
-        expected = sorted(filter(None, best.values()), reverse=True)[:k]
+    groups = [[0, 1, 2], [3, 4], *([item] for item in range(5, N_ITEMS))]
+    envoys = {max(set(group) - {0}, key=known.__getitem__): group for group in groups}
+    with patch.object(similar, "BLOCK_CELLS", 7 * k):
+        order, popular = random.permutation(N_ITEMS), np.arange(1, N_ITEMS)[: k + 1]
+        found = list(similar.similar_items(data, pa.array(titles), order, k, popular))
+    assert np.concatenate([block for block, _ in found]).tolist() == order.tolist()
+    for item, row, marks in (each for block, lists in found for each in zip(block, *lists, strict=True)):
+        scores = {
+            envoy: fame[envoy] * np.average(vectors[group] @ vectors[item], weights=known[group])
+            for envoy, group in envoys.items()
+            if item not in group
+        }
+        expected = sorted(filter(None, scores.values()), reverse=True)[:k]
         np.testing.assert_allclose(marks[marks > 0], expected, rtol=1e-4)
-        np.testing.assert_allclose(scores[item, row[marks > 0]], expected, rtol=1e-4)
+        np.testing.assert_allclose([scores[other] for other in row[marks > 0]], expected, rtol=1e-4)
         assert len(set(row) - {NO_ITEM, 0, item}) == min(k, N_ITEMS - 1 - (item > 0))
+        assert marks.max() <= 1
 
 
 def test_a_column_that_says_nothing_of_who_has_an_item_counts_for_little():
@@ -91,4 +100,5 @@ def test_a_column_that_says_nothing_of_who_has_an_item_counts_for_little():
     names = [*(f"item.genre={n}" for n in range(8)), *(f"item.title~{n}" for n in range(10))]
     graph = csr_array(np.hstack([np.eye(8)[items % 8], 2 * np.eye(10)[items // 8]]).astype(np.float32))
     data = replace(data, ids=data.ids._replace(attribute=pa.array(names)), graphs={"item_attributes": graph})
-    assert set(similar.similar_items(data, pa.nulls(80, "string"), 9, items[:10]).items[0] % 8) == {0}
+    ((_, found),) = similar.similar_items(data, pa.nulls(80, "string"), items[:1], 9, items[:10])
+    assert set(found.items[0] % 8) == {0}
