@@ -21,11 +21,12 @@ own AS (
 by_item AS (
     SELECT item_id, list((event, times) ORDER BY last, event) AS events, max(last) AS last,
         list_contains($cited::VARCHAR[], item_id) AS cited, count(*) OVER () AS total
-    FROM own GROUP BY item_id ORDER BY cited DESC, last DESC, item_id LIMIT $most
+    FROM own GROUP BY item_id ORDER BY cited DESC, last DESC, count(*) DESC, item_id LIMIT $most
 )
 SELECT item_id, coalesce(title, item_id), events, last, cited, total
 FROM by_item LEFT JOIN items USING (item_id) ORDER BY last DESC, cited DESC, item_id
 """
+UNCITED = 3
 EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -66,7 +67,7 @@ def profile(db: Database, user: str, offered: list[Offer], fewest: int, zone: st
     """From the view `events` too."""
     cited = list({offer.because_item_id for offer in offered} - {None})
     last = "max(epoch_us(timestamp))" if "timestamp" in db.table("events").columns else "NULL::BIGINT"
-    known = {"user": user, "cited": cited, "most": max(fewest, len(cited))}
+    known = {"user": user, "cited": cited, "most": max(fewest, len(cited) + UNCITED)}
     rows = db.execute(HISTORY.format(last=last), known).fetchall()
     history = [
         Past(

@@ -1,5 +1,7 @@
 """Matrix factorisation for implicit feedback (Hu, Koren and Volinsky, 2008), by the `implicit` library."""
 
+import threading
+
 import numpy as np
 import torch
 from implicit.cpu.als import AlternatingLeastSquares
@@ -7,6 +9,7 @@ from pydantic import Field
 from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 from torch import Tensor
+from tqdm.auto import tqdm
 
 from nightrec.models.data import Dataset, Indices
 from nightrec.models.metrics import Holdout
@@ -14,6 +17,9 @@ from nightrec.models.progress import Progress, silent
 from nightrec.models.taste import TasteModel, TasteSettings
 from nightrec.models.tuned import Options
 from nightrec.models.vectors import VectorModel
+
+# implicit makes a progress bar even to hide it. Its usual lock is a semaphore, which a forked fit would leak.
+tqdm.set_lock(threading.RLock())
 
 
 class AlsSettings(TasteSettings):

@@ -246,7 +246,7 @@ def test_one_user_with_fewer_items_than_a_list_gets_them_all_or_is_told_why_not(
         night(tmp_path / "none", log.replace("view", "buy"), only=["popular"])
 
 
-@pytest.mark.parametrize("name", ["mnher", "sr_kga"])
+@pytest.mark.parametrize("name", ["als", "mnher", "sr_kga"])
 def test_training_needs_only_the_runs_folder_and_no_spark(run, tmp_path, name):
     moved = shutil.copytree(run.folder, tmp_path / "run", ignore=shutil.ignore_patterns("models", "clean"))
     script = (
@@ -254,5 +254,6 @@ def test_training_needs_only_the_runs_folder_and_no_spark(run, tmp_path, name):
         "sys.modules.update(pyspark=None, airflow=None, great_expectations=None, duckdb=None);"
         "runpy.run_module('nightrec.jobs.fit', run_name='__main__')"
     )
-    subprocess.run([sys.executable, "-c", script, moved, name], check=True)
+    ended = subprocess.run([sys.executable, "-c", script, moved, name], capture_output=True, text=True)
+    assert (ended.returncode, ended.stderr) == (0, "")
     assert (moved / "models" / name / "cut2.safetensors").read_bytes() == run.model(name, 2).read_bytes()

@@ -56,7 +56,7 @@ def test_the_report_gives_the_verdict_first_and_the_tables_own_figures(run):
         for day in (FIRST, D)
     )
     assert f"has {(new - old).dropna().map(len).mean():.1f} new items" in said["change"]
-    assert f"{len(set().union(*new))} anywhere" in said["coverage"]
+    assert f"{len(set().union(*new))} in a top 10" in said["coverage"]
     assert f"kept {run.funnels['events'].kept:,}" in said["funnel"]
 
 
