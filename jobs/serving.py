@@ -44,16 +44,7 @@ def serve(run: Run, panel: Panel, ranker: Ranker) -> Result:
     run.write("recommendations", recommendations())
     run.write("similar_items", _similar(with_graphs(data, run, 2, similar.GRAPHS), titles, panel, by_id))
     run.write("popular", [_popular(panel)])
-    described = {
-        "item_id": data.ids.item,
-        "title": titles,
-        "available": pa.array(data.eligibility.available),
-        "users": pa.array(data.audience),
-        "popular_rank": pc.add(
-            pc.index_in(np.arange(data.n_items), pa.array(panel.popular.overall(data.n_items))), 1
-        ),
-    }
-    run.write("items", [{name: column.take(by_id) for name, column in described.items()}])
+    run.write("items", [_catalogue(data, titles, panel, by_id)])
     return result
 
 
@@ -93,4 +84,16 @@ def _popular(panel: Panel) -> Columns:
         "rank": np.arange(real.sum()) + 1,
         "item_id": panel.features.data.ids.item.take(items[real]),
         "score": scores[real],
+    }
+
+
+def _catalogue(data: Dataset, titles: pa.Array, panel: Panel, by_id: Indices) -> Columns:
+    best, ranks = panel.popular.overall(data.n_items), np.zeros(data.n_items, np.int64)
+    ranks[best] = np.arange(len(best)) + 1  # with a null among them, pandas would read floats
+    return {
+        "item_id": data.ids.item.take(by_id),
+        "title": titles.take(by_id),
+        "available": data.eligibility.available[by_id],
+        "users": data.audience[by_id],
+        "popular_rank": ranks[by_id],
     }

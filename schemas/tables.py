@@ -97,7 +97,7 @@ DICTIONARY = {
             "users": (WHOLE, "How many have an event with it, of a value above 0."),
             "popular_rank": (
                 WHOLE,
-                "Its place by `popular`, before any list rule. Null where it is not available.",
+                "Its place by `popular`, before any list rule. 0 where it is not available.",
             ),
             "run_id": RUN_ID,
         },

@@ -53,12 +53,16 @@ class Facts:
 
     @cached_property
     def telling_events(self) -> csr_array:
-        """Each pair's interaction to name, from 1: the likeliest to convert since its last target, or it."""
+        """Each pair's interaction to name, from 1.
+
+        Of those since its last target event, a cart or else the likeliest to convert. With none, that event.
+        """
         data, events, pairs = self.data, self.data.interactions, self.data.pairs
         on_target, last_target = events.event == data.target, np.full(len(pairs.user), np.inf)
         np.minimum.at(last_target, pairs.of_interaction[on_target], events.age[on_target])
         since = (events.age < last_target[pairs.of_interaction]) & ~self.undoing[events.event]
-        worth = np.where(since, 1 + conversion(data)[events.event], on_target)
+        carts = [words.verb(name, False) == words.CARTED for name in data.ids.event.to_pylist()]
+        worth = np.where(since, (1 + conversion(data) + carts)[events.event], on_target)
         order = np.lexsort((-events.age, worth, pairs.of_interaction))
         best = order[np.flatnonzero(np.diff(pairs.of_interaction[order], append=-1))]
         return csr_array((best + 1, (pairs.user, pairs.item)), data.owned.shape)

@@ -36,7 +36,7 @@ SEQUELS = sets(
 
 def in_cart(user, item):
     own = EVENTS[(EVENTS.user_id == user) & (EVENTS.item_id == item)]
-    return "cart" in set(own.event) and "buy" not in set(own.event)
+    return "cart" in set(own.event[own.timestamp >= "2024-03-02"]) and "buy" not in set(own.event)
 
 
 def popular(users, item):
@@ -65,6 +65,7 @@ CITING = {
 }
 OWN = {
     "in your cart": lambda u, i: in_cart(u, i),
+    "you put it in your cart": lambda u, i: u in DID["cart", i] and not in_cart(u, i),
     "you viewed it": lambda u, i: u in DID["view", i],
 }
 UNCITED = {

@@ -166,7 +166,7 @@ def test_the_rules_hold_in_every_list_and_their_cost_is_measured(run):
 def test_an_earlier_dates_lists_are_marked_against_what_then_happened(run):
     buys = INPUTS["events"].query("event == 'buy'")
     early, lists = buys.timestamp < "2024-03-25", read(run, "recommendations", FIRST)
-    popular = read(run, "items", FIRST).dropna(subset="popular_rank").sort_values("popular_rank").item_id
+    popular = read(run, "items", FIRST).query("available").sort_values("popular_rank").item_id
     assert popular[:12].tolist() == read(run, "popular", FIRST).item_id.tolist()
     marks = {"nightrec": [], "popular": []}
     for user, later in buys[~early & buys.user_id.isin(lists.user_id)].groupby("user_id"):
