@@ -74,7 +74,7 @@ def times(run: Run, scratch: Path) -> dict[str, float]:
             lists = ranker.served(proposals := panel.propose(users)).items
         with timed("reasons"):
             rows, places = np.nonzero(lists != NO_ITEM)
-            wording.of(users[rows], lists[rows, places], witnesses.evidence(proposals, lists))
+            wording.of(users[rows], lists[rows, places], witnesses.testimony(proposals, lists)[1])
     with timed("similar items"):
         described, k = with_graphs(data, run, 2, similar.GRAPHS), panel.top_k
         list(

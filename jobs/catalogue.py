@@ -24,15 +24,17 @@ def load_caps(run: Run, limits: dict[str, int], data: Dataset) -> tuple[csr_arra
 
     Whole cells count, and not the words or bands that the models see.
     """
-    holders, values, caps = [NONE], [NONE], NONE
+    if not limits:
+        return csr_array((data.n_items, 0), dtype=bool), NONE
+    items = pq.read_table(run.clean("items"), columns=["item_id", "attributes"]).combine_chunks()
+    cells = pc.list_flatten(items["attributes"])
+    owners = pc.index_in(items["item_id"], data.ids.item).take(pc.list_parent_indices(items["attributes"]))
+    holders, values, caps = [], [], NONE
     for name, cap in limits.items():
-        items = pq.read_table(run.clean("items"), columns=["item_id", "attributes"]).combine_chunks()
-        cells = pc.list_flatten(items["attributes"])
         theirs = pc.equal(pc.struct_field(cells, "name"), name)
-        owners = items["item_id"].take(pc.list_parent_indices(items["attributes"])).filter(theirs)
         spelt = pc.utf8_normalize(pc.struct_field(cells, "value").filter(theirs), "NFKC")
         distinct = spelt.unique()
-        holders.append(pc.index_in(owners, data.ids.item).to_numpy())
+        holders.append(owners.filter(theirs).to_numpy())
         values.append(pc.index_in(spelt, distinct).to_numpy() + len(caps))
         caps = np.append(caps, np.full(len(distinct), cap))
     return pair_matrix(np.concatenate(holders), np.concatenate(values), (data.n_items, len(caps))), caps

@@ -116,9 +116,7 @@ def _mark(run: Run, day: date) -> tuple[list[Mark], Result] | None:
 
 
 def _hits(db: Database, lists: str, users: int, length: int) -> Mask:
-    found, hits = (
-        db.sql(HITS.format(lists.format(length=length))).fetchnumpy(),
-        np.zeros((users, length), dtype=bool),
-    )
+    found = db.sql(HITS.format(lists.format(length=length))).fetchnumpy()
+    hits = np.zeros((users, length), dtype=bool)
     hits[found["place"], found["rank"] - 1] = True
     return hits

@@ -28,10 +28,8 @@ BLOCK_ROWS = 100_000
 def serve(run: Run, panel: Panel, ranker: Ranker) -> Result:
     data, result = panel.features.data, {"over_caps": 0}
     titles, by_id = load_titles(run, data), pc.sort_indices(data.ids.item).to_numpy().astype(np.int64)
-    witnesses, wording = (
-        Witnesses(panel, ranker.lesson),
-        Wording(data, titles, run.config.graphs.neighbours, run.result("check").get("voided", ())),
-    )
+    witnesses = Witnesses(panel, ranker.lesson)
+    wording = Wording(data, titles, run.config.graphs.neighbours, run.result("check")["voided"])
 
     def recommendations() -> Iterator[Columns]:
         for users in blocks(np.arange(data.n_users), BLOCK_ROWS // max(panel.top_k, DEPTH)):
@@ -51,13 +49,13 @@ def serve(run: Run, panel: Panel, ranker: Ranker) -> Result:
 def _recommended(proposals: Proposals, lists: Lists, witnesses: Witnesses, wording: Wording) -> Columns:
     ids, users, models = proposals.features.data.ids, proposals.pool.users, witnesses.lesson.models
     at = rows, places = np.nonzero(lists.items != NO_ITEM)
-    found = witnesses.evidence(proposals, lists.items)
+    sources, found = witnesses.testimony(proposals, lists.items)
     return {
         "user_id": ids.user.take(users[rows]),
         "rank": places + 1,
         "item_id": ids.item.take(lists.items[at]),
         "score": lists.scores[at],
-        "source": pa.array([FALLBACK, *models]).take(proposals.credit(lists.items, models)[at] + 1),
+        "source": pa.array([FALLBACK, *models]).take(sources + 1),
         "reason": wording.of(users[rows], lists.items[at], found),
         "because_item_id": ids.item.take(pa.array(found.own_item, mask=found.own_item == MISSING)),
     }

@@ -35,10 +35,15 @@ def likeness(data: Dataset) -> csr_array:
     return unit_rows((data.owned.T @ csr_array((signs, (users, buckets)), (len(users), SKETCH))).tocsr())
 
 
+def as_matrix(items: Indices, n_items: int) -> csr_array:
+    """Lists × items."""
+    rows, places = np.nonzero(items != NO_ITEM)
+    return pair_matrix(rows, items[rows, places], (len(items), n_items))
+
+
 def diversity(items: Indices, units: csr_array) -> PerUser:
     """1 − the mean cosine between two items of a list, or 0 where it has no two."""
-    rows, places = np.nonzero(items != NO_ITEM)
-    listed = pair_matrix(rows, items[rows, places], (len(items), units.shape[0])).astype(np.float32)
+    listed = as_matrix(items, units.shape[0]).astype(np.float32)
     sizes = listed.sum(axis=1)
     between = (listed @ units).power(2).sum(axis=1) - listed @ units.power(2).sum(axis=1)
     unlike: PerUser = (sizes > 1) - between / (sizes * (sizes - 1)).clip(1)

@@ -1,6 +1,5 @@
 """Why one user has their list."""
 
-import hashlib
 import re
 from collections.abc import Iterator
 from datetime import date
@@ -13,6 +12,7 @@ from rich.text import Text
 from nightrec.jobs.database import UNREADABLE, database
 from nightrec.jobs.output.ledger import partition, read_ledger
 from nightrec.jobs.profiles import Offer, Profile, offers, profile
+from nightrec.jobs.report.erasure import label
 from nightrec.jobs.report.render import render
 from nightrec.jobs.run import Run, run_folder
 from nightrec.jobs.text import printable, shortened
@@ -52,9 +52,7 @@ def explain(
 def picture_name(user: str) -> str:
     """Safe on any file system and in any shell, and different for ids that differ only in case or signs."""
     plain = re.sub(r"[^a-z0-9_-]+", "_", user.lower())[:40]
-    return (
-        f"explain-{plain}{'' if plain == user else '.' + hashlib.sha256(user.encode()).hexdigest()[:8]}.svg"
-    )
+    return f"explain-{plain}.svg" if plain == user else f"explain-{plain}.{label(user)[:8]}.svg"
 
 
 def _published(config: Config, day: date | None) -> RunKey:

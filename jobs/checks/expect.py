@@ -85,14 +85,8 @@ def enforce(
 
 
 def _record(results: gx.core.ExpectationSuiteValidationResult, taken: Measures, force: bool) -> Checks:
-    checks, failed = (
-        [],
-        {
-            each.expectation_config.kwargs["column"]
-            for each in results.results
-            if each.expectation_config and not each.success
-        },
-    )
+    failures = (each.expectation_config for each in results.results if not each.success)
+    failed, checks = {config.kwargs["column"] for config in failures if config}, []
     outcomes = {"broken": "failed", "judgement": "forced" if force else "failed", "warning": "warning"}
     for config in (result.expectation_config for result in results.results):
         if config and config.meta and config.type.endswith("between"):

@@ -13,11 +13,10 @@ from nightrec.schemas.tables import HEADLINE_K
 
 TOP = f"WHERE rank <= {HEADLINE_K}"
 SPREAD = f"""
-WITH shown AS (SELECT count(*) AS users FROM recommendations {TOP} GROUP BY item_id)
 SELECT
     (SELECT count(*) FROM recommendations WHERE rank = 1),
     (SELECT count(*) FROM items WHERE available),
-    (SELECT count(*) FROM shown),
+    (SELECT count(DISTINCT item_id) FROM recommendations {TOP}),
     (SELECT count(DISTINCT item_id) FROM recommendations)
 """
 LEADERS = f"""

@@ -40,16 +40,13 @@ class Proposals:
         """As a user would get them: the first, topped up from each of the next, and then from `popular`."""
         return reduce(top_up, (each.first(self.top_k) for each in (*lists, self.lists[FALLBACK])))
 
-    def credit(self, items: Indices, models: list[str]) -> Indices:
-        """Which of the models placed each item highest. The first wins a tie, and -1 is none of them."""
-        return highest(self.places(items, models))
-
     def places(self, items: Indices, models: list[str]) -> Floats:
         """A table a model, with infinity where it did not propose the item."""
         return np.stack([places_in(self.lists[name].items, items) for name in models])
 
 
 def highest(places: Floats) -> Indices:
+    """Which of the models placed each item highest. The first wins a tie, and -1 is none of them."""
     return np.where(np.isfinite(places.min(axis=0)), places.argmin(axis=0), -1)
 
 

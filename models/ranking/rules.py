@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from nightrec.models.data import NO_ITEM, Dataset, Indices, Mask, pair_matrix
+from nightrec.models.data import NO_ITEM, Dataset, Indices, Mask
 from nightrec.models.kernels.products import arrays
 from nightrec.models.kernels.selection import RESERVE, select
 from nightrec.models.topk import Lists
-from nightrec.models.variety import likeness
+from nightrec.models.variety import as_matrix, likeness
 
 SPARE = 50
 """The candidates past a list's end that the rules may choose from."""
@@ -47,9 +47,7 @@ class Rules:
 
     def exceeded(self, items: Indices) -> Mask:
         """The lists for which there were too few eligible items to keep the caps."""
-        rows, places = np.nonzero(items != NO_ITEM)
-        listed = pair_matrix(rows, items[rows, places], (len(items), self.data.n_items))
-        counts = (listed.astype(np.int32) @ self.values).tocoo()
+        counts = (as_matrix(items, self.data.n_items).astype(np.int32) @ self.values).tocoo()
         return np.isin(np.arange(len(items)), counts.row[counts.data > self.caps[counts.col]])
 
     @cached_property

@@ -21,20 +21,22 @@ class Witnesses:
     panel: Panel
     lesson: Lesson
 
-    def evidence(self, proposals: Proposals, lists: Indices) -> Evidence:
-        """For the lists' items, row by row. That an item is the user's own outweighs any other tie."""
+    def testimony(self, proposals: Proposals, lists: Indices) -> tuple[Indices, Evidence]:
+        """For the lists' items, row by row: the model that placed each highest, and the evidence for it.
+
+        That an item is the user's own outweighs any other tie.
+        """
         rows, columns = np.nonzero(lists != NO_ITEM)
         users, items = proposals.pool.users[rows], lists[rows, columns]
         places = proposals.places(lists, self.lesson.models)[:, rows, columns]
+        sources = highest(places)
         places += self._handicaps(proposals.warm)[:, rows]
-        own, recalled = (
-            look_up(self.panel.features.data.owned, users, items) > 0,
-            "history" in self.lesson.models,
-        )
+        own = look_up(self.panel.features.data.owned, users, items) > 0
+        recalled = "history" in self.lesson.models
         places[:, own & recalled] = np.inf
-        found = self._testimony(users, items, places)
+        found = self._hear(users, items, places)
         own &= (found.kind != Kind.STANDING) | recalled
-        return Evidence.of(Kind.ITEM, own, items).otherwise(found)
+        return sources, Evidence.of(Kind.ITEM, own, items).otherwise(found)
 
     def _handicaps(self, warm: Mask) -> Indices:
         """Models × users. A model that is served alone speaks first, and one that the blend ignores last."""
@@ -47,7 +49,7 @@ class Witnesses:
         handicaps: Indices = PAST_ANY_LIST * (np.stack(ignored) - 2 * alone)
         return handicaps
 
-    def _testimony(self, users: Indices, items: Indices, places: Floats) -> Evidence:
+    def _hear(self, users: Indices, items: Indices, places: Floats) -> Evidence:
         """The model that placed the item highest speaks. Where that is vague, the next may do better."""
         found, unclear = np.stack(Evidence.none(len(users))), np.ones(len(users), dtype=bool)
         for hearing in range(HEARINGS):

@@ -11,7 +11,7 @@ from nightrec.models.data import NO_ITEM, Interactions, Vocabulary
 from nightrec.models.metrics import headline
 from nightrec.models.ranking.features import NEVER, Features, absent
 from nightrec.models.ranking.listwise import cross_entropy, slopes
-from nightrec.models.ranking.panel import Panel
+from nightrec.models.ranking.panel import Panel, highest
 from nightrec.models.ranking.pool import DEPTH
 from nightrec.models.ranking.ranker import Ranker
 from nightrec.models.ranking.teaching import choose, cross_validate, teach
@@ -184,7 +184,7 @@ def test_a_list_longer_than_the_pool_is_filled_and_each_item_credited_to_whoever
     assert sorted(items[0, :4]) == [1, 2, 3, 4]
     assert sorted(items[0, : N_ITEMS - 1]) == list(range(1, N_ITEMS))
     assert (np.diff(scores[0, : N_ITEMS - 1]) <= 0).all()
-    assert proposals.credit(np.array([[1, 2, 3, 4, 5]]), ["a", "b"]).tolist() == [[0, 0, 1, 1, -1]]
+    assert highest(proposals.places(np.array([[1, 2, 3, 4, 5]]), ["a", "b"])).tolist() == [[0, 0, 1, 1, -1]]
 
 
 SHOP = [(0, 0, BUY, 1), (0, 0, BUY, 15), (0, 1, VIEW, 8), (1, 1, VIEW, 1), (1, 1, BUY, 1), (2, 1, CART, 29)]

@@ -163,7 +163,7 @@ def test_which_model_speaks(attribute, choice, weight, kinds):
     }
     panel = Panel(sources, create("popular", data), Features(data), 3)
     witnesses = Witnesses(panel, Lesson(choice=choice, models=["a", "b"], weights={"a": weight, "b": 1}))
-    assert witnesses.evidence(panel.propose(np.array([0])), np.array([[1, 2, 3]])).kind.tolist() == kinds
+    assert witnesses.testimony(panel.propose(np.array([0])), np.array([[1, 2, 3]]))[1].kind.tolist() == kinds
 
 
 @pytest.mark.parametrize(
