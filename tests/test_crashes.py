@@ -129,7 +129,8 @@ def test_killed_in_every_step_a_night_leaves_no_process_and_ends_as_if_it_had_no
                 children = psutil.Process(process.pid).children(recursive=True)
                 process.kill()
             helpers += len(children)
-            assert not Run.open(run_folders(config.output)[-1]).manifest.finished("report")
+            unreached = "report" if step.name == "report" else "gate"
+            assert not Run.open(run_folders(config.output)[-1]).manifest.finished(unreached)
             assert not survivors(children)
         assert met == {old}
         subprocess.run(command, check=True)
