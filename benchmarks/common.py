@@ -3,10 +3,12 @@
 import subprocess
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -76,6 +78,15 @@ def truth(folder: Path, data: Dataset) -> Holdout:
     )
     users = np.array(pc.index_in(pairs["user_id"], data.ids.user), dtype=np.int64)
     return Holdout.of(users, item_indices(pairs["item_id"], data), data.eligibility)
+
+
+def resident() -> dict[str, int]:
+    """Bytes held by the processes that this one started, in Java and in Python."""
+    held = {"java": 0, "python": 0}
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            held["java" if process.name() == "java" else "python"] += process.memory_info().rss
+    return held
 
 
 def print_table(header: list[str], rows: Iterable[list[str]]) -> None:

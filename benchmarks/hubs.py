@@ -6,17 +6,15 @@ python -m benchmarks.hubs
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import typer
 import yaml
 
-from benchmarks.common import RESULTS, command, print_table
+from benchmarks.common import RESULTS, command, print_table, resident
 
 SIZES = 12_500, 25_000, 50_000
 MODELS = "mnher", "sage_cnn"
@@ -46,15 +44,6 @@ def write_hubs(folder: Path, n: int, **settings: int) -> Path:
     }
     (folder / "nightrec.yaml").write_text(yaml.safe_dump(config))
     return folder / "nightrec.yaml"
-
-
-def resident() -> dict[str, int]:
-    """Bytes held by the processes that this one started, in Java and in Python."""
-    held = {"java": 0, "python": 0}
-    for process in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error):
-            held["java" if process.name() == "java" else "python"] += process.memory_info().rss
-    return held
 
 
 def measure(n: int) -> list[str]:

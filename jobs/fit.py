@@ -3,6 +3,7 @@
 python -m nightrec.jobs.fit RUN_FOLDER MODEL
 """
 
+import gc
 import sys
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from nightrec.jobs import child, storage
+from nightrec.jobs import child, memory, storage
 from nightrec.jobs.datasets import load_for_training, load_holdouts
 from nightrec.jobs.run import Result, Run
 from nightrec.jobs.warm import start_warm
 from nightrec.models import registry
 from nightrec.models.base import Model
+from nightrec.models.data import Vocabulary
 from nightrec.models.trainer import Diverged, TrainedModel, best_device
 from nightrec.schemas.errors import BoundToFail
 
@@ -25,22 +27,34 @@ PROBED_USERS = 32
 def fit(run: Run, name: str) -> Result:
     if error := run.result("walks")["failed"].get(name):
         raise BoundToFail(f"its walks were not written: {error}")
-    earlier, whole = load_for_training(run, 1, name), load_for_training(run, 2, name)
+    room, whole = memory.host_room(run), load_for_training(run, 2, name)
     if reason := registry.model_type(name).unsuited(whole.has):
         return {"skipped": reason}
-    first = registry.create(name, run.config, earlier)
-    if cold := start_warm(run, name, first):
-        first.fit(load_holdouts(run, earlier).teachers, run.progress)
+    shrunk = memory.shrunk(run, name, whole, room)
+    ids, cold = _fit_earlier(run, name, shrunk)
+    gc.collect()  # only one cut's model is held at a time
+    second = registry.create(name, run.config, whole, shrunk)
+    second.start_from(run.model(name, 1), ids)
+    second.catch_up(run.progress)
+    _save(second, run.model(name, 2))
+    return {"device": str(best_device()), "start": f"cold, as {cold}" if cold else "warm", "shrunk": shrunk}
+
+
+def _fit_earlier(run: Run, name: str, shrunk: dict[str, Any]) -> tuple[Vocabulary, str | None]:
+    """Cut 1's ids, and why its model started cold, if it did."""
+    first = registry.create(name, run.config, load_for_training(run, 1, name), shrunk)
+    if cold := start_warm(run, name, first, shrunk):
+        first.fit(load_holdouts(run, first.data).teachers, run.progress)
     else:
         first.resume(run.progress)
-    second = registry.create(name, run.config, whole)
-    second.inherit(first)
-    second.catch_up(run.progress)
-    for cut, model in enumerate((first, second), start=1):
-        refuse_nan(model)
-        with storage.replacing(run.model(name, cut)) as draft:
-            model.save(draft)
-    return {"device": str(best_device()), "start": f"cold, as {cold}" if cold else "warm"}
+    _save(first, run.model(name, 1))
+    return first.data.ids, cold
+
+
+def _save(model: Model[Any], path: Path) -> None:
+    refuse_nan(model)
+    with storage.replacing(path) as draft:
+        model.save(draft)
 
 
 def refuse_nan(model: Model[Any]) -> None:

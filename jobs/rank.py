@@ -1,5 +1,6 @@
 """Teach the ranker and judge every model on cut 1. Then write the tables from cut 2."""
 
+import gc
 import logging
 from collections.abc import Container
 from typing import cast
@@ -11,7 +12,7 @@ from nightrec.jobs.catalogue import load_caps
 from nightrec.jobs.datasets import Holdouts, load_dataset, load_holdouts, load_model, with_graphs
 from nightrec.jobs.marking import gains, mark
 from nightrec.jobs.run import Result, Run, fit_step
-from nightrec.jobs.serving import serve
+from nightrec.jobs.serving import Spread, on_cores, serve
 from nightrec.models.data import Dataset
 from nightrec.models.metrics import Mark
 from nightrec.models.popular import Popular
@@ -30,13 +31,13 @@ MOST_HEARD = 12_000
 HEARD_ROWS = 3_000_000
 
 
-def rank(run: Run) -> Result:
+def rank(run: Run, spread: Spread = on_cores) -> Result:
     """A model that crashes here is left out, and the ranker taught again without it."""
     unheard = (name for name in run.manifest.models if fit_step(name) not in run.manifest.steps)
     left_out = dict.fromkeys(unheard, "its task ended with no word")
     while True:
         try:
-            return _rank(run, left_out) | {"left_out": left_out}
+            return _rank(run, left_out, spread) | {"left_out": left_out}
         except ModelFailed as failure:
             if failure.model == FALLBACK:
                 raise
@@ -44,11 +45,13 @@ def rank(run: Run) -> Result:
             left_out[failure.model] = str(failure)
 
 
-def _rank(run: Run, without: Container[str]) -> Result:
+def _rank(run: Run, without: Container[str], spread: Spread) -> Result:
     ranker, result = _teach_and_judge(run, load_panel(run, 1, without))
     storage.write_record(run.lesson, ranker.lesson)
     log.info(f"Serving {ranker.lesson.choice}")
-    return {"served": ranker.lesson.choice, **result, **serve(run, load_panel(run, 2, without), ranker)}
+    gc.collect()  # cut 1's models, before cut 2's are loaded
+    served = serve(run, load_panel(run, 2, without), ranker, spread)
+    return {"served": ranker.lesson.choice, **result, **served}
 
 
 def load_panel(run: Run, cut: int, without: Container[str] = ()) -> Panel:

@@ -73,6 +73,11 @@ class Run:
     def result(self, step: str) -> Result:
         return self.manifest.steps[step].result
 
+    def shrunk(self, model: str) -> dict[str, Any]:
+        """The settings that were changed, for this fitted model to fit its device."""
+        record = self.manifest.steps.get(fit_step(model))
+        return dict(record.result.get("shrunk", {})) if record else {}
+
     def record(self, step: str, record: StepRecord) -> None:
         with self.amending() as manifest:
             manifest.steps[step] = record
@@ -122,10 +127,15 @@ class Run:
     def table(self, name: str) -> Path:
         return run_table(self.folder, name)
 
-    def write(self, name: str, parts: Iterable[Columns]) -> None:
+    @property
+    def blocks(self) -> Path:
+        """Where a cluster leaves the rows of `recommendations`. `forget` looks here too."""
+        return self.folder / "tables" / "blocks"
+
+    def write(self, name: str, parts: Iterable[Columns | pa.Table]) -> None:
         """One of the tables to be published, stamped with this run's id."""
 
-        def stamped(columns: Columns) -> pa.Table:
+        def stamped(columns: Columns | pa.Table) -> pa.Table:
             table, schema = pa.table(columns), TABLES[name]
             table = table.append_column("run_id", pa.repeat(self.manifest.run_id, len(table)))
             return table.select(schema.names).cast(schema)

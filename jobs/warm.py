@@ -15,12 +15,14 @@ LEAST_FAMILIAR = 0.75
 """A few passes can take in a day's news, but not a log that is largely new."""
 
 
-def start_warm(run: Run, name: str, model: Model[Any]) -> str | None:
+def start_warm(run: Run, name: str, model: Model[Any], shrunk: dict[str, Any]) -> str | None:
     """Or leave the model as it is, and say why it must start cold."""
     if not (start := run.sibling(run.manifest.start)):
         return "there is no run to start from"
     if not start.manifest.finished(fit_step(name)) or not start.model(name, 1).exists():
         return "the earlier run has no such model"
+    if start.shrunk(name) != shrunk:
+        return "the earlier model is of another size"
     ends = [each.result("graphs")["cut1_end"] for each in (start, run)]
     # With no times, a user's new event can move an old one into the holdout.
     if None in ends or ends[0] > ends[1]:

@@ -16,13 +16,13 @@ from nightrec.models.metrics import Holdout
 from nightrec.models.progress import Progress, silent
 from nightrec.models.taste import TasteModel, TasteSettings
 from nightrec.models.tuned import Options
-from nightrec.models.vectors import VectorModel
+from nightrec.models.vectors import VectorModel, VectorSettings
 
 # implicit makes a progress bar even to hide it. Its usual lock is a semaphore, which a forked fit would leak.
 tqdm.set_lock(threading.RLock())
 
 
-class AlsSettings(TasteSettings):
+class AlsSettings(TasteSettings, VectorSettings):
     dimensions: int = Field(64, ge=1)
     passes: int = Field(6, ge=1)
     catch_up_passes: int = Field(4, ge=0)
@@ -40,6 +40,10 @@ class Als(TasteModel[AlsSettings], VectorModel[AlsSettings]):
     def __init__(self, settings: AlsSettings, data: Dataset, seed: int) -> None:
         super().__init__(settings, data, seed)
         self.user_vectors, self.item_vectors = map(torch.nn.Buffer, self._start())
+
+    @classmethod
+    def training_vectors(cls, settings: AlsSettings, data: Dataset) -> float:
+        return 3 * (data.n_users + data.n_items)
 
     def options(self) -> Options:
         return {"ridge": (0.1, 0.03, 0.2), "confidence": (10, 3, 30)} | super().options()

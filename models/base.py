@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
+import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
 
@@ -40,6 +41,11 @@ class Model[S: Section](nn.Module, ABC):
         """How to walk each graph that it wants a corpus of."""
         return {}
 
+    @classmethod
+    def shrunk(cls, settings: S, data: Dataset, room: float) -> dict[str, Any]:
+        """The settings to change, for training to take at most `room` bytes. BoundToFail if none would do."""
+        return {}
+
     @abstractmethod
     def fit(self, teachers: Holdout, progress: Progress = silent) -> None:
         """Learn from the cut. The teachers, who may be none, choose settings and when to stop."""
@@ -58,7 +64,7 @@ class Model[S: Section](nn.Module, ABC):
 
     @abstractmethod
     def propose(self, users: Indices, k: int) -> Lists:
-        """These users' best eligible items, by way of `top_k`."""
+        """These users' best eligible items, by way of `topk`."""
 
     def rough_score(self, users: Indices, items: Indices) -> Floats:
         """What stands in for `score` outside the model's own proposals, where that has a costly part."""
@@ -87,4 +93,5 @@ class Model[S: Section](nn.Module, ABC):
         save_file({name: tensor.contiguous() for name, tensor in self.state_dict().items()}, path)
 
     def load(self, path: Path) -> None:
-        self.load_state_dict(load_file(path))
+        """On a CPU the file is mapped: processes share it, and what serving never reads takes no memory."""
+        self.load_state_dict(load_file(path), assign=not torch.cuda.is_available())

@@ -14,7 +14,7 @@ from nightrec.models.metrics import Holdout, headline
 from nightrec.models.sampling import Negatives
 from nightrec.models.topk import Lists
 from nightrec.models.trainer import TrainedModel, TrainingSettings
-from nightrec.models.vectors import VectorModel
+from nightrec.models.vectors import VectorModel, VectorSettings
 from nightrec.schemas.tables import HEADLINE_K
 
 ITEM_NORM_POWER = 0.2
@@ -22,8 +22,7 @@ ITEM_NORM_POWER = 0.2
 RECALL_TEMPERATURE = 0.1
 
 
-class DotProductSettings(TrainingSettings):
-    dimensions: int = Field(128, ge=1)
+class DotProductSettings(TrainingSettings, VectorSettings):
     negatives: int = Field(1024, ge=1)
     """For softmax: the items that a whole batch shares."""
     popular_negatives: float = Field(0, ge=0, le=1)

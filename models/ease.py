@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -47,6 +48,12 @@ class Ease(ItemToItemModel[EaseSettings]):
         super().__init__(settings, data, seed)
         self.room = math.isqrt(int(settings.memory_gb * 1e9 / BYTES_A_CELL))
         self._most = min(self.room, TRIAL_ITEMS)
+
+    @classmethod
+    def shrunk(cls, settings: EaseSettings, data: Dataset, room: float) -> dict[str, Any]:
+        """It keeps fewer of the items."""
+        needed = min(settings.memory_gb * 1e9, BYTES_A_CELL * data.n_items**2)
+        return {} if needed <= room else {"memory_gb": room / 1e9}
 
     def options(self) -> Options:
         return super().options() | {"directed": (0, 1) if self.data.timed else (0,), "ridge": (3, 1, 10)}

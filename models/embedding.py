@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from typing import Literal
+from typing import ClassVar, Literal
 
 import torch
 from pydantic import Field
@@ -11,10 +11,14 @@ from torch import Tensor, nn
 
 from nightrec.models.data import Dataset, Indices
 from nightrec.models.dot_product import DotProductModel, DotProductSettings
+from nightrec.models.dots import dots
 from nightrec.models.losses import bpr, logistic, sampled_softmax
+from nightrec.models.ragged import distinct
 from nightrec.models.sampling import Positives
 from nightrec.models.trainer import best_device
-from nightrec.models.vectors import dots
+
+HAND, HAND_USERS = 256, 2048
+"""A batch of many users deals its negatives out: at least so many, to at least so many users."""
 
 
 class EmbeddingSettings(DotProductSettings):
@@ -26,6 +30,8 @@ class EmbeddingSettings(DotProductSettings):
 class EmbeddingModel[S: EmbeddingSettings](DotProductModel[S]):
     """Nodes are the users, then the items."""
 
+    copies: ClassVar[float]
+    """Of the table, at the peak of a step: Adam's, the best so far, the layers' and their gradients'."""
     user_vectors: Tensor
 
     def __init__(self, settings: S, data: Dataset, seed: int) -> None:
@@ -35,6 +41,10 @@ class EmbeddingModel[S: EmbeddingSettings](DotProductModel[S]):
             table = 0.1 * torch.randn(count, settings.dimensions, generator=random)
             self.register_parameter(f"{kind}_table", nn.Parameter(table.to(device)))
             self.register_buffer(f"{kind}_vectors", torch.zeros(count, self.width, device=device))
+
+    @classmethod
+    def training_vectors(cls, settings: S, data: Dataset) -> float:
+        return cls.copies * (data.n_users + data.n_nodes)
 
     @abstractmethod
     def encode(self) -> Tensor:
@@ -71,8 +81,8 @@ class EmbeddingModel[S: EmbeddingSettings](DotProductModel[S]):
         """For the `drawn` positives. `vectors` gives the scaled z of the nodes that it needs."""
 
         def gathered(users: Tensor, items: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-            users, user_rows = users.unique(return_inverse=True)
-            items, item_rows = items.unique(return_inverse=True)
+            users, user_rows = distinct(users, self.data.n_users)
+            items, item_rows = distinct(items, self.data.n_items)
             z = vectors(torch.cat([users, items + self.data.n_users]))
             z_users, z_items = z.split([len(users), len(items)])
             return z_users, user_rows, z_items, item_rows
@@ -84,7 +94,10 @@ class EmbeddingModel[S: EmbeddingSettings](DotProductModel[S]):
         z_users, user_rows, z_items, item_rows = gathered(self.positives.users[drawn], items)
         liked, unliked = item_rows.split([len(drawn), len(negatives)])
         score = dots(z_users, user_rows, z_items, liked)
-        return sampled_softmax(score, z_users, user_rows, z_items.index_select(0, unliked), offsets)
+        # Recalling a user's own items suffers from fewer negatives. Guessing new ones does not.
+        hands = 1 if self.data.eligible_history else min(len(z_users) // HAND_USERS, len(negatives) // HAND)
+        rivals = z_items.index_select(0, unliked)
+        return sampled_softmax(score, z_users, user_rows, rivals, offsets, hands=max(hands, 1))
 
     def paired_loss(
         self, drawn: Tensor, score: Callable[[Tensor, Tensor], Tensor], random: torch.Generator

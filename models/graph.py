@@ -7,6 +7,7 @@ from pydantic import Field
 from torch import Tensor
 
 from nightrec.models.embedding import EmbeddingModel, EmbeddingSettings
+from nightrec.models.propagation import NO_EDGE
 
 
 class GraphSettings(EmbeddingSettings):
@@ -25,7 +26,8 @@ class GraphModel[S: GraphSettings](EmbeddingModel[S]):
 
     def loss(self, random: torch.Generator) -> Tensor:
         drawn = self.positives.draw(random)
-        hidden = drawn[self.positives.on_target[drawn] & self.settings.hide_positives].unique_consecutive()
+        first = drawn.diff(prepend=drawn[:1] - 1) > 0
+        hidden = drawn.where(first & self.positives.on_target[drawn] & self.settings.hide_positives, NO_EDGE)
         return self.interaction_loss(
             drawn, lambda nodes: self.scaled(self.embed(nodes, hidden), nodes), random
         )

@@ -2,13 +2,13 @@
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 from torch import Tensor
 
 from nightrec.models.data import Dataset, Floats, Has, Indices, look_up
 from nightrec.models.metrics import Holdout
 from nightrec.models.progress import Progress, silent
-from nightrec.models.topk import Lists, Scores, top_k
+from nightrec.models.topk import Lists, by_paths
 from nightrec.models.tuned import RecencySettings, TunedModel
 from nightrec.models.two_hop import unreached_last
 
@@ -52,9 +52,5 @@ class History(TunedModel[RecencySettings]):
         return unreached_last(look_up(self._scores, users, items))
 
     def propose(self, users: Indices, k: int) -> Lists:
-        def own_items(block: Indices) -> Scores:
-            rows = self._scores[block]
-            items = np.unique(rows.indices).astype(np.int64)
-            return Scores(torch.from_numpy(unreached_last(rows[:, items].toarray())), items)
-
-        return top_k(own_items, users, k, self.data.eligibility)
+        itself = eye_array(self.data.n_items, format="csr", dtype=np.float32)
+        return by_paths(self._scores, itself, users, k, self.data.eligibility)

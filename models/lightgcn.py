@@ -11,6 +11,7 @@ from nightrec.models.propagation import View, mean, propagate
 
 class LightGcn(GraphModel[GraphSettings]):
     Settings = GraphSettings
+    copies = 16
 
     @cached_property
     def view(self) -> View:

@@ -1,5 +1,6 @@
 """Losses on the scores of a batch's positives."""
 
+import math
 from typing import Any
 
 import torch
@@ -12,10 +13,14 @@ class _LogSumExpOfDots(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, queries: Tensor, keys: Tensor, offsets: Tensor | None) -> Tensor:
-        dots = queries @ keys.T if offsets is None else torch.addmm(offsets, queries, keys.T)
+        # Half the bytes, in the largest array of a step. Sums are still made in full.
+        full = queries.dtype
+        short = torch.bfloat16 if queries.is_cuda and full == torch.float32 else full
+        queries, keys = queries.to(short), keys.to(short)
+        dots = queries @ keys.T if offsets is None else torch.addmm(offsets.to(short), queries, keys.T)
         peak = dots.amax(1)
         powers = dots.sub_(peak[:, None]).exp_()
-        total = powers.sum(1)
+        total = powers.sum(1, dtype=full)
         ctx.save_for_backward(queries, keys, powers, total)
         return peak + total.log()
 
@@ -23,7 +28,21 @@ class _LogSumExpOfDots(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
         queries, keys, powers, total = ctx.saved_tensors
         scale = (gradient / total)[:, None]
-        return scale * (powers @ keys), powers.T @ (scale * queries), None
+        return scale * (powers @ keys), (powers.T @ (scale * queries).to(powers.dtype)).to(total.dtype), None
+
+
+def _rivals(queries: Tensor, keys: Tensor, offsets: Tensor | None, hands: int) -> Tensor:
+    """Each query's log Σ e^(q·n). With several hands, it meets a share of the keys, which stands for all."""
+    if hands == 1:
+        whole: Tensor = _LogSumExpOfDots.apply(queries, keys, offsets)
+        return whole
+    parts = zip(
+        queries.tensor_split(hands),
+        keys.tensor_split(hands),
+        [None] * hands if offsets is None else offsets.tensor_split(hands),
+        strict=True,
+    )
+    return torch.cat([_LogSumExpOfDots.apply(*part) for part in parts]) + math.log(hands)
 
 
 def sampled_softmax(
@@ -33,9 +52,10 @@ def sampled_softmax(
     negatives: Tensor,
     offsets: Tensor | None = None,
     weights: Tensor | None = None,
+    hands: int = 1,
 ) -> Tensor:
     """The mean of -log(e^s / (e^s + Σ e^(q·n))). A query's sum serves all of its positives."""
-    rivals = _LogSumExpOfDots.apply(queries, negatives, offsets).index_select(0, query_rows)
+    rivals = _rivals(queries, negatives, offsets, hands).index_select(0, query_rows)
     losses = softplus(rivals - positives)
     return losses.mean() if weights is None else losses @ weights / weights.sum().clamp(min=1e-30)
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
@@ -11,11 +10,14 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize
 
-from nightrec.models.data import SIDES, Dataset, Floats, Has, Indices
+from nightrec.models.batched_skipgram import BatchedSkipGram
+from nightrec.models.data import SIDES, Dataset, Eligibility, Floats, Has, Indices, pair_matrix
 from nightrec.models.embedding import EmbeddingModel, EmbeddingSettings
 from nightrec.models.kernels.chance import Aliases
 from nightrec.models.kernels.skipgram import noise, skip_gram
-from nightrec.models.topk import BLOCK_CELLS
+from nightrec.models.ragged import fixed
+from nightrec.models.threads import in_threads
+from nightrec.models.topk import by_dots
 from nightrec.schemas.walks import WalkSettings
 
 NODES_A_WALK = 32
@@ -48,14 +50,14 @@ class MnherSettings(EmbeddingSettings):
 
 class Mnher(EmbeddingModel[MnherSettings]):
     Settings = MnherSettings
+    copies = 20
     graphs = frozenset({"user_projection", "user_friends", "item_projection", "item_tags"})
 
     def __init__(self, settings: MnherSettings, data: Dataset, seed: int) -> None:
         super().__init__(settings, data, seed)
-        # These stay on the CPU, where the kernel reads them.
         for graph in self.corpora(settings):
             rows = data.n_users if graph.startswith("user") else data.n_items
-            self.register_buffer(f"{graph}_contexts", torch.zeros(rows, settings.dimensions))
+            self.register_buffer(f"{graph}_contexts", torch.zeros(rows, self.width, device=self.device))
 
     @classmethod
     def corpora(cls, settings: MnherSettings) -> Mapping[str, WalkSettings]:
@@ -80,54 +82,66 @@ class Mnher(EmbeddingModel[MnherSettings]):
         vertical = self.interaction_loss(
             drawn, lambda nodes: self.scaled(table.index_select(0, nodes), nodes), random
         )
-        seed = int(torch.randint(2**62, (), generator=random, device=self.device))
-        return vertical + self.skip_gram_loss(seed)
+        return vertical + self.skip_gram_loss(random)
 
-    def skip_gram_loss(self, seed: int) -> Tensor:
+    def skip_gram_loss(self, random: torch.Generator) -> Tensor:
         """A term with the gradient of -α(the user graphs' skip-gram) - β(the item graphs'), each a token.
 
-        The kernel works that gradient out, and steps the context tables as it goes.
+        The walks' readers work that gradient out, and step the context tables as they go.
         """
         vectors = NORM * normalize(self.table)
-        frozen = vectors.detach().cpu().numpy()
-        gradient = np.zeros_like(frozen)
-        with ThreadPoolExecutor() as threads:  # the two sides share no rows
-            list(threads.map(lambda side: self._read_walks(side, frozen, gradient, seed), SIDES))
-        return -vectors.flatten().dot(torch.from_numpy(gradient).to(self.device).flatten())
+        frozen, gradient = vectors.detach(), torch.zeros_like(vectors)
+        if fixed(vectors):
+            self._read_at_once(frozen, gradient, random)
+        else:
+            seed = int(torch.randint(2**62, (), generator=random))
+            in_threads(lambda side: self._read_in_turn(side, frozen.numpy(), gradient.numpy(), seed), SIDES)
+        return -vectors.flatten().dot(gradient.flatten())
 
-    def _read_walks(self, side: str, vectors: Floats, gradient: Floats, seed: int) -> None:
-        how, n_users = self.settings, self.data.n_users
-        rows, share = (slice(n_users), how.delta) if side == "user" else (slice(n_users, None), 1 - how.delta)
+    def _read_in_turn(self, side: str, vectors: Floats, gradient: Floats, seed: int) -> None:
+        """The two sides share no rows, so each can have a thread."""
+        how = self.settings
         for graph in (graph for graph in self.noises if graph.startswith(side)):
-            corpus, negatives = self.data.corpora[graph], self.noises[graph]
-            size = math.ceil(len(negatives) / NODES_A_WALK)
+            corpus, (rows, weight, size, contexts) = self.data.corpora[graph], self._reading(graph)
             walks = np.random.default_rng(seed).integers(len(corpus.bounds) - 1, size=size)
-            tokens = (corpus.bounds[walks + 1] - corpus.bounds[walks]).sum()
-            tables = vectors[rows], gradient[rows], self.get_buffer(f"{graph}_contexts").numpy()
-            rates = how.walk_weight * share / tokens, CONTEXT_RATE
-            skip_gram(corpus, walks, *tables, negatives, how.window, how.noise, rates, seed)
+            rates = weight / (corpus.bounds[walks + 1] - corpus.bounds[walks]).sum(), CONTEXT_RATE
+            tables = vectors[rows], gradient[rows], contexts.numpy()
+            skip_gram(corpus, walks, *tables, self.noises[graph], how.window, how.noise, rates, seed)
+
+    def _read_at_once(self, vectors: Tensor, gradient: Tensor, random: torch.Generator) -> None:
+        for graph, reader in self.batched.items():
+            rows, weight, size, contexts = self._reading(graph)
+            gradient[rows] += weight * reader.slope(size, vectors[rows], contexts, CONTEXT_RATE, random)
+
+    def _reading(self, graph: str) -> tuple[slice, float, int, Tensor]:
+        """Its nodes' rows, its weight in the loss, the walks that a step reads, and its contexts."""
+        how, n_users, of_users = self.settings, self.data.n_users, graph.startswith("user")
+        rows, share = (slice(n_users), how.delta) if of_users else (slice(n_users, None), 1 - how.delta)
+        size = math.ceil(len(self.noises[graph]) / NODES_A_WALK)
+        return rows, how.walk_weight * share, size, self.get_buffer(f"{graph}_contexts")
+
+    @cached_property
+    def batched(self) -> dict[str, BatchedSkipGram]:
+        how = self.settings.window, self.settings.noise, self.device
+        return {graph: BatchedSkipGram(corpus, *how) for graph, corpus in self.data.corpora.items()}
 
     @cached_property
     def noises(self) -> dict[str, Aliases]:
         return {graph: noise(corpus) for graph, corpus in self.data.corpora.items()}
 
     @cached_property
-    def peers(self) -> Tensor:
+    def peers(self) -> tuple[Tensor, Eligibility]:
+        """And the rule that no user is their own."""
         activity = np.bincount(self.data.pairs.user, minlength=self.data.n_users)
-        return self.put(np.argsort(-activity, kind="stable")[: min(MOST_PEERS, self.data.active.sum())])
+        peers = np.argsort(-activity, kind="stable")[: min(MOST_PEERS, self.data.active.sum())]
+        selves = pair_matrix(peers, np.arange(len(peers)), (len(activity), len(peers)))
+        return self.put(peers), Eligibility(np.ones(len(peers), dtype=bool), selves)
 
     def queries(self, users: Indices) -> Tensor:
         """own_share · u + the rest · the cosine-weighted mean of the nearest users."""
-        share, vectors, peers = self.settings.own_share, self.user_vectors, self.peers
-        theirs, blended = vectors[peers], []
-        directions = normalize(theirs)
-        for block in self.put(users).split(BLOCK_CELLS // len(peers)):
-            own = vectors[block]
-            cosines = (normalize(own) @ directions.T).masked_fill_(block[:, None] == peers, 0)
-            nearness, nearest = cosines.topk(min(self.settings.similar_users, len(peers)), sorted=False)
-            weights = normalize(nearness.clamp(min=0), p=1)
-            blended.append(
-                share * own
-                + (1 - share) * embedding_bag(nearest, theirs, mode="sum", per_sample_weights=weights)
-            )
-        return torch.cat(blended)
+        how, (peers, others) = self.settings, self.peers
+        own, theirs = self.user_vectors[self.put(users)], self.user_vectors[peers]
+        nearest, nearness = by_dots(normalize(own), normalize(theirs), users, how.similar_users, others)
+        weights = normalize(own.new_tensor(nearness).clamp(min=0), p=1)
+        mean = embedding_bag(self.put(nearest.clip(0)), theirs, mode="sum", per_sample_weights=weights)
+        return how.own_share * own + (1 - how.own_share) * mean

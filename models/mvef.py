@@ -27,6 +27,7 @@ class MvefSettings(GraphSettings):
 
 class Mvef(GraphModel[MvefSettings]):
     Settings = MvefSettings
+    copies = 12
     self_loops = True
     output_slope = 0.8
     """A steeper bend leaves all vectors pointing one way, which training must first undo."""
@@ -41,6 +42,12 @@ class Mvef(GraphModel[MvefSettings]):
         self.union_attention = nn.Parameter(attention[None])
         self.event_attention = nn.Parameter(attention.repeat(data.n_events, 1, 1))
         self.to(self.device)
+
+    @classmethod
+    def training_vectors(cls, settings: MvefSettings, data: Dataset) -> float:
+        views = 1 + data.n_events * (data.n_events > 1)
+        layers = views * (settings.layers + 1) * (data.n_users + data.n_items)
+        return super().training_vectors(settings, data) + 1.5 * layers
 
     @property
     def width(self) -> int:

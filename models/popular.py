@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from nightrec.models.data import NO_ITEM, Dataset, Floats, Has, Indices
-from nightrec.models.topk import Lists, Scores, top_k
+from nightrec.models.topk import Lists, by_order
 from nightrec.models.tuned import RecencySettings, TunedModel
 
 MOST_WEIGHT = 5
@@ -52,15 +52,7 @@ class Popular(TunedModel[RecencySettings]):
         return best
 
     def propose(self, users: Indices, k: int) -> Lists:
-        eligibility = self.data.eligibility
-        blocked, ranked = np.diff(eligibility.blocked.indptr), self.overall(self.data.n_items)
-
-        def leaders(block: Indices) -> Scores:
-            # By place, so that ties fall as they do in the list for unknown visitors.
-            items = ranked[: k + blocked[block].max()]
-            return Scores(-torch.arange(float(len(items))).repeat(len(block), 1), items)
-
-        items = top_k(leaders, users, k, eligibility).items
+        items = by_order(self.overall(self.data.n_items), users, k, self.data.eligibility)
         return Lists(items, np.where(items == NO_ITEM, np.float32(-np.inf), self.item_scores.numpy()[items]))
 
 

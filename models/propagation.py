@@ -1,6 +1,6 @@
 """Linear graph convolution, as CSR products."""
 
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,6 +10,10 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
 from nightrec.models.data import Dataset, Indices, Mask
+from nightrec.models.ragged import fixed, spans
+
+NO_EDGE = -1
+"""Pads the interactions that are hidden."""
 
 
 class Adjacency(NamedTuple):
@@ -19,6 +23,11 @@ class Adjacency(NamedTuple):
     columns: Tensor
     values: Tensor
 
+    @classmethod
+    def of(cls, matrix: csr_array, like: Tensor) -> Self:
+        starts, columns = (torch.tensor(each, device=like.device) for each in (matrix.indptr, matrix.indices))
+        return cls(starts, columns, like.new_tensor(matrix.data))
+
     def times(self, dense: Tensor) -> Tensor:
         # The same product as torch.sparse.mm, from a kernel that is faster on a CPU.
         return embedding_bag(
@@ -26,7 +35,7 @@ class Adjacency(NamedTuple):
             dense,
             self.starts,
             mode="sum",
-            per_sample_weights=self.values,
+            per_sample_weights=self.values.to(dense.dtype),
             include_last_offset=True,
         )
 
@@ -44,23 +53,33 @@ class _Product(torch.autograd.Function):
         return ctx.transposed.times(gradient.contiguous()), None, None
 
 
-class Averager:
-    """For each of `shape[0]` rows, the mean of the dense rows that its `columns` name. With none, zero."""
+class Sums:
+    """A constant sparse matrix, for the weighted sums of a dense one's rows."""
 
-    def __init__(self, rows: Indices, columns: Indices, shape: tuple[int, int], like: Tensor) -> None:
-        shares = csr_array((1 / np.bincount(rows)[rows], (rows, columns)), shape)
-        self._both = [
-            Adjacency(
-                torch.tensor(each.indptr, device=like.device),
-                torch.tensor(each.indices, device=like.device),
-                like.new_tensor(each.data),
-            )
-            for each in (shares, shares.T.tocsr())
-        ]
+    def __init__(self, matrix: csr_array, like: Tensor) -> None:
+        self._matrix, self._forward = matrix, Adjacency.of(matrix, like)
+
+    @classmethod
+    def means(cls, rows: Indices, columns: Indices, shape: tuple[int, int], like: Tensor) -> Self:
+        """For each row, the mean of the dense rows that its `columns` name. With none, zero."""
+        return cls(csr_array((1 / np.bincount(rows)[rows], (rows, columns)), shape), like)
+
+    @cached_property
+    def _backward(self) -> Adjacency:
+        return Adjacency.of(self._matrix.T.tocsr(), self._forward.values)
 
     def __call__(self, dense: Tensor) -> Tensor:
-        means: Tensor = _Product.apply(dense, *self._both)
-        return means
+        sums: Tensor = _Product.apply(dense, self._forward, self._backward)
+        return sums
+
+    def some(self, dense: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Sums that cover these rows, and where each of the rows is among them."""
+        if fixed(rows) and torch.is_grad_enabled():
+            return self(dense), rows
+        (starts, columns, values), (rows, places) = self._forward, rows.unique(return_inverse=True)
+        entries, _ = spans(starts[rows].long(), starts[rows + 1].long())
+        bounds = nn.functional.pad((starts[rows + 1] - starts[rows]).cumsum(0), (1, 0))
+        return Adjacency(bounds, columns[entries].long(), values[entries]).times(dense), places
 
 
 def propagate(adjacency: Adjacency, table: Tensor, layers: int) -> list[Tensor]:
@@ -85,7 +104,7 @@ class View(NamedTuple):
     support: Tensor
     """For each entry, how many interactions make it. An edge stands while any is left."""
     entries: Tensor
-    """For each interaction, its two entries; one past the last where it is not in this view."""
+    """For each interaction, its two entries. One past the last for NO_EDGE, or one outside this view."""
 
     @classmethod
     def of(cls, data: Dataset, chosen: Mask, self_loops: bool, device: torch.device) -> Self:
@@ -94,8 +113,8 @@ class View(NamedTuple):
         loops = np.arange(n if self_loops else 0)
         keys = np.concatenate([users * n + items, items * n + users, loops * n + loops])
         keys, places, support = np.unique(keys, return_inverse=True, return_counts=True)
-        entries = np.full((2, len(chosen)), len(keys))
-        entries[:, chosen] = places[: 2 * len(users)].reshape(2, -1)
+        entries = np.full((2, len(chosen) + 1), len(keys))
+        entries[:, np.flatnonzero(chosen)] = places[: 2 * len(users)].reshape(2, -1)
         rows, columns = np.divmod(keys, n)
         arrays = np.searchsorted(rows, np.arange(n + 1)), rows, columns, support, entries
         return cls(self_loops, *(torch.as_tensor(each, dtype=torch.int32, device=device) for each in arrays))

@@ -62,8 +62,8 @@ def graphs(names: list[str]) -> list[str]:
     return sorted(frozenset().union(*named, GRAPHS if len(names) > 1 else {"item_attributes"}))
 
 
-def create(name: str, config: Config, data: Dataset) -> Model[Any]:
-    return model_type(name)(settings_of(name, config), data, config.seed)
+def create(name: str, config: Config, data: Dataset, changes: Mapping[str, Any] | None = None) -> Model[Any]:
+    return model_type(name)(settings_of(name, config).model_copy(update=changes), data, config.seed)
 
 
 def chosen(config: Config, only: list[str] | None = None) -> list[str]:

@@ -5,12 +5,16 @@ import math
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.optimize import brentq
 from torch import Tensor
 
 from nightrec.models.data import Dataset, Interactions
+from nightrec.models.ragged import evenly
 
-BATCHES_A_PASS = 4
+BATCHES_A_PASS = 4, 8
+"""A step costs the whole graph whatever its batch. More steps for more events would cost their square."""
 BATCH_SIZES = 256, 131_072
+"""The most gives way, in a log so large that a pass would take more steps."""
 
 
 def appeal(
@@ -34,9 +38,8 @@ class Positives:
         on_target = events.event == data.target
         chance, others = appeal(events, data, other_events)
         a_pass = on_target.sum() * (1 + others)
-        # Each step propagates over the whole graph whatever its batch, so batches are as large as will fit.
-        self.batch_size = int(np.clip(a_pass / BATCHES_A_PASS, *BATCH_SIZES))
-        self.steps_per_pass = max(BATCHES_A_PASS, math.ceil(a_pass / BATCH_SIZES[1]))
+        self.steps_per_pass = int(np.clip(math.ceil(a_pass / BATCH_SIZES[1]), *BATCHES_A_PASS))
+        self.batch_size = max(int(a_pass / self.steps_per_pass), BATCH_SIZES[0])
         self.users, self.items, self.on_target, self._bounds = (
             torch.tensor(array, device=device)
             for array in (events.user, events.item, on_target, chance.cumsum())
@@ -44,12 +47,7 @@ class Positives:
 
     def draw(self, random: torch.Generator) -> Tensor:
         """A batch's places among the interactions, in rising order."""
-        spots = torch.rand(self.batch_size, generator=random, device=random.device, dtype=torch.float64)
-        # One from each equal slice: less noise than free draws, and memory is then read in order.
-        spots += torch.arange(self.batch_size, device=random.device)
-        return torch.searchsorted(self._bounds, spots * (self._bounds[-1] / self.batch_size)).clamp_(
-            max=len(self._bounds) - 1
-        )
+        return torch.searchsorted(self._bounds, evenly(self.batch_size, self._bounds[-1], random))
 
 
 class Negatives:
@@ -59,7 +57,9 @@ class Negatives:
         """An item's chance follows its number of users to this power."""
         self._count, self._even = min(count, data.n_items), not power
         odds = (1.0 + data.audience) ** power
-        self._chances = torch.tensor(odds * self._count / odds.sum(), device=device).clamp(max=1)
+        self._size = round((odds * self._count / odds.sum()).clip(max=1).sum())
+        scale = brentq(lambda scale: (scale * odds).clip(max=1).sum() - self._size, 0, 1, xtol=1e-18)
+        self._chances = torch.tensor(scale * odds, device=device).clamp(max=1)
 
     def draw(self, random: torch.Generator) -> tuple[Tensor, Tensor | None]:
         """The items, and what to add to their scores so that they stand for an even draw."""
@@ -67,7 +67,8 @@ class Negatives:
         order = torch.randperm(n, generator=random, device=random.device)
         if self._even:
             return order[: self._count], None
-        # Systematic sampling: each item has exactly its chance, and the draw is never empty.
-        marks = self._chances[order].cumsum(0) + torch.rand((), generator=random, device=random.device)
-        items = order[marks.floor().diff(prepend=marks.new_zeros(1)) > 0]
+        # Systematic sampling: each item has exactly its chance, and every draw has the same size.
+        marks = torch.arange(self._size, device=random.device, dtype=torch.float64)
+        marks += 1e-6 + 0.999_99 * torch.rand((), generator=random, device=random.device)
+        items = order[torch.searchsorted(self._chances[order].cumsum(0), marks)]
         return items, (self._count / n / self._chances[items]).log().float()

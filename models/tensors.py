@@ -15,13 +15,6 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def spans(starts: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
-    """Every index from each start up to its end, and the number of the span that each is in."""
-    sizes = ends - starts
-    owners = torch.repeat_interleave(sizes)
-    return (ends - sizes.cumsum(0))[owners] + torch.arange(len(owners), device=starts.device), owners
-
-
 def dropout(x: Tensor, rate: float, random: torch.Generator | None) -> Tensor:
     """None without `random`. Drawing is slow on a CPU, so each number drawn settles eight cells."""
     if random is None or not (cut := int(rate * 256)):

@@ -1,16 +1,23 @@
-"""Each user's best eligible items, exactly, a block of users at a time."""
+"""Each user's best eligible items, exactly. Only finite scores rank.
 
-from collections.abc import Callable
-from typing import NamedTuple
+On a CPU, a tie goes to the lower index, and indices are a seeded shuffle of the ids.
+"""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from nightrec.models.data import NO_ITEM, Eligibility, Floats, Indices, blocks
+from nightrec.models.kernels import leaders
+from nightrec.models.kernels.products import arrays
+from nightrec.models.threads import in_threads
 
-BLOCK_CELLS = 4_000_000
-MIN_BLOCK_USERS = 128
+TILE_USERS, TILE_ITEMS = 500, 1024
+"""A tile of scores is read while it is still in the processor's cache."""
+GPU_CELLS = 2**26
 
 
 class Lists(NamedTuple):
@@ -19,49 +26,79 @@ class Lists(NamedTuple):
     items: Indices
     scores: Floats
 
-    def first(self, k: int) -> Lists:
+    @classmethod
+    def empty(cls, rows: int, k: int) -> Self:
+        return cls(np.full((rows, k), NO_ITEM), np.full((rows, k), -np.inf, np.float32))
+
+    def first(self, k: int) -> Self:
         """Cut or padded to k places."""
         missing = (0, 0), (0, max(k - self.items.shape[1], 0))
         items = np.pad(self.items[:, :k], missing, constant_values=NO_ITEM)
-        return Lists(items, np.pad(self.scores[:, :k], missing, constant_values=-np.inf))
+        return type(self)(items, np.pad(self.scores[:, :k], missing, constant_values=-np.inf))
 
 
-class Scores(NamedTuple):
-    """A block of users' scores: for `items`, or for the whole catalogue where that is None."""
+def by_dots(queries: Tensor, keys: Tensor, users: Indices, k: int, eligibility: Eligibility) -> Lists:
+    """By queries @ keys.T, with a query for each of `users`."""
+    if queries.is_cuda:
+        return _on_device(queries, keys, users, k, eligibility)
+    lists, rules = Lists.empty(len(users), k), _rules(eligibility)
+    left, right = (each.detach().float().numpy() for each in (queries, keys))
 
-    values: Tensor
-    items: Indices | None = None
+    def work(rows: slice) -> None:
+        own, best = left[rows], (lists.items[rows], lists.scores[rows])
+        room = np.empty(len(own) * TILE_ITEMS, np.float32)
+        for first in range(0, len(right), TILE_ITEMS):
+            some = right[first : first + TILE_ITEMS]
+            with np.errstate(all="ignore"):
+                tile = np.matmul(own, some.T, out=room[: len(own) * len(some)].reshape(len(own), -1))
+            leaders.offer_tile(tile, first, users[rows], rules, *best)
+        leaders.settle(*best)
 
-
-def top_k(score: Callable[[Indices], Scores], users: Indices, k: int, eligibility: Eligibility) -> Lists:
-    """Only finite scores rank. Ties depend on nothing but indices, which are a seeded shuffle of the ids."""
-    lists = Lists(np.full((len(users), k), NO_ITEM), np.full((len(users), k), -np.inf, dtype=np.float32))
-    size = max(MIN_BLOCK_USERS, BLOCK_CELLS // max(len(eligibility.available), 1))
-    for rows in blocks(np.arange(len(users)), size):
-        scores = score(users[rows])
-        _strike_out(scores, users[rows], eligibility)
-        best = scores.values.topk(min(k, scores.values.shape[1]), sorted=False)
-        values, columns = best.values.cpu().numpy(), best.indices.cpu().numpy()
-        items = np.where(
-            values > -np.inf, columns if scores.items is None else scores.items[columns], NO_ITEM
-        )
-        order = np.lexsort((items, -values))
-        lists.items[rows, : order.shape[1]] = np.take_along_axis(items, order, axis=1)
-        lists.scores[rows, : order.shape[1]] = np.take_along_axis(values, order, axis=1)
+    in_threads(work, _tiles(users))
     return lists
 
 
-def _strike_out(scores: Scores, users: Indices, eligibility: Eligibility) -> None:
-    available, blocked = eligibility.available, eligibility.blocked[users]
-    if scores.items is not None:
-        available, blocked = available[scores.items], blocked[:, scores.items]
-    values = scores.values.nan_to_num_(-np.inf, -np.inf, -np.inf)
-    rows, columns, gone = (
-        torch.as_tensor(index, dtype=torch.int64, device=values.device)
-        for index in (*blocked.nonzero(), np.flatnonzero(~available))
-    )
-    values[rows, columns] = -np.inf
-    values.index_fill_(1, gone, -np.inf)
+def by_paths(left: csr_array, right: csr_array, users: Indices, k: int, eligibility: Eligibility) -> Lists:
+    """By (left @ right)[users], where that is above 0. It costs the paths, and not users × items."""
+    lists, given = Lists.empty(len(users), k), (arrays(left), arrays(right), _rules(eligibility))
+
+    def work(rows: slice) -> None:
+        leaders.offer_paths(*given, users[rows], lists.items[rows], lists.scores[rows])
+        leaders.settle(lists.items[rows], lists.scores[rows])
+
+    in_threads(work, _tiles(users))
+    return lists
+
+
+def by_order(ranked: Indices, users: Indices, k: int, eligibility: Eligibility) -> Indices:
+    """The first of one order for everyone."""
+    items = Lists.empty(len(users), k).items
+    leaders.take_first(ranked, users, _rules(eligibility), items)
+    return items
+
+
+def _tiles(users: Indices) -> list[slice]:
+    return [slice(first, first + TILE_USERS) for first in range(0, len(users), TILE_USERS)]
+
+
+def _rules(eligibility: Eligibility) -> leaders.Rules:
+    blocked = eligibility.blocked
+    blocked.sort_indices()
+    return eligibility.available, blocked.indptr, blocked.indices
+
+
+def _on_device(queries: Tensor, keys: Tensor, users: Indices, k: int, eligibility: Eligibility) -> Lists:
+    """Only the lists come back."""
+    lists, width = Lists.empty(len(users), k), min(k, len(keys))
+    gone = torch.tensor(np.flatnonzero(~eligibility.available), device=keys.device)
+    for rows in blocks(np.arange(len(users)), GPU_CELLS // len(keys) + 1):
+        scores = (queries[rows[0] : rows[-1] + 1] @ keys.T).nan_to_num_(-np.inf, -np.inf, -np.inf)
+        blocked = torch.tensor(np.stack(eligibility.blocked[users[rows]].nonzero()), device=keys.device)
+        scores[blocked[0], blocked[1]] = -np.inf
+        values, items = scores.index_fill_(1, gone, -np.inf).topk(width)
+        lists.items[rows, :width] = items.where(values > -np.inf, NO_ITEM).cpu()
+        lists.scores[rows, :width] = values.detach().cpu()
+    return lists
 
 
 def top_up(own: Lists, spare: Lists) -> Lists:

@@ -1,8 +1,10 @@
 """The one training loop, for every model that learns by gradient descent."""
 
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Iterator
 from copy import deepcopy
+from itertools import count, islice
 
 import torch
 from pydantic import Field
@@ -11,6 +13,7 @@ from torch import Tensor
 from nightrec.models.base import Model
 from nightrec.models.metrics import MOST_TEACHERS, Holdout
 from nightrec.models.progress import Progress, silent
+from nightrec.models.replay import replayed
 from nightrec.schemas.section import Section
 from nightrec.schemas.tables import HEADLINE
 
@@ -42,7 +45,8 @@ class TrainedModel[S: TrainingSettings](Model[S]):
     """A subclass gives the loss of a random batch; this class does the rest."""
 
     @abstractmethod
-    def loss(self, random: torch.Generator) -> Tensor: ...
+    def loss(self, random: torch.Generator) -> Tensor:
+        """On a GPU it is recorded once, so it may not read a tensor's value in Python. See `ragged`."""
 
     @abstractmethod
     def refresh(self) -> None:
@@ -68,7 +72,7 @@ class TrainedModel[S: TrainingSettings](Model[S]):
         """Keep the state that the teachers liked best or, with no teachers, the last."""
         teachers = teachers.sample(MOST_TEACHERS)
         best, best_state, stale = -1.0, None, 0
-        for done in self._descend(self.settings.max_steps, slow_down=False):
+        for done in self.descend(self.settings.max_steps, slow_down=False):
             self.refresh()
             if not teachers:
                 progress(done, self.settings.max_steps, "")
@@ -91,25 +95,32 @@ class TrainedModel[S: TrainingSettings](Model[S]):
 
     def _pass_over(self, passes: int, progress: Progress, share: float = 1) -> None:
         steps = passes * self.steps_per_pass
-        for done in self._descend(steps, slow_down=True, share=share):
+        for done in self.descend(steps, slow_down=True, share=share):
             progress(done, steps, "catching up")
         self.refresh()
 
-    def _descend(self, steps: int, slow_down: bool, share: float = 1) -> Iterator[int]:
+    def descend(self, steps: int, slow_down: bool, share: float = 1) -> Iterator[int]:
         """Take so many steps, and pause with the count at each check and at the end."""
         random = torch.Generator(self.device).manual_seed(self.seed)
-        groups = [
-            {"params": [parameter], "lr": share * self.settings.learning_rate * self.rate_share(name)}
-            for name, parameter in self.named_parameters()
-        ]
-        optimiser = torch.optim.Adam(groups, fused=True)
-        pace = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0 if slow_down else 1.0, steps)
-        for done in range(1, steps + 1):
-            optimiser.zero_grad()
+        by_share = defaultdict(list)
+        for name, parameter in self.named_parameters():
+            by_share[self.rate_share(name)].append(parameter)
+        first_rates = torch.tensor(list(by_share), device=self.device) * (share * self.settings.learning_rate)
+        rates, on_gpu = first_rates.clone(), self.device.type == "cuda"  # a replayed step reads tensors alone
+        groups = [{"params": group, "lr": rate} for group, rate in zip(by_share.values(), rates, strict=True)]
+        optimiser = torch.optim.Adam(groups, fused=True, capturable=on_gpu)
+
+        def step() -> Tensor:
             loss = self.loss(random)
             loss.backward()
             optimiser.step()
-            pace.step()
+            optimiser.zero_grad()  # gradients are as large as the model
+            return loss.detach()
+
+        losses = replayed(step, random) if on_gpu else (step() for _ in count())
+        for done, loss in enumerate(islice(losses, steps), start=1):
+            if slow_down:
+                torch.mul(first_rates, 1 - done / steps, out=rates)
             if done % self.settings.check_every == 0 or done == steps:
                 if not all(tensor.isfinite().all() for tensor in (loss, *self.parameters())):
                     raise Diverged(f"training diverged within {done} steps")

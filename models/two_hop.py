@@ -4,14 +4,13 @@ from abc import abstractmethod
 from functools import cached_property
 
 import numpy as np
-import torch
 from scipy.sparse import csr_array
 
 from nightrec.models.data import Dataset, Floats, Indices
 from nightrec.models.kernels.contributions import heaviest_hubs
-from nightrec.models.kernels.products import product_entries, product_rows
+from nightrec.models.kernels.products import product_entries
 from nightrec.models.taste import TasteModel, TasteSettings
-from nightrec.models.topk import Lists, Scores, top_k
+from nightrec.models.topk import Lists, by_paths
 
 
 class TwoHopModel[S: TasteSettings](TasteModel[S]):
@@ -38,13 +37,8 @@ class TwoHopModel[S: TasteSettings](TasteModel[S]):
         return heaviest_hubs(*self._hops, users, items)
 
     def propose(self, users: Indices, k: int) -> Lists:
-        def all_items(block: Indices) -> Scores:
-            return Scores(torch.from_numpy(unreached_last(product_rows(*self._hops, block))))
-
-        return top_k(all_items, users, k, self.data.eligibility)
+        return by_paths(*self._hops, users, k, self.data.eligibility)
 
 
 def unreached_last(scores: Floats) -> Floats:
-    """In place."""
-    torch.threshold_(torch.from_numpy(scores), 0, -np.inf)
-    return scores
+    return np.where(scores > 0, scores, np.float32(-np.inf))

@@ -3,29 +3,54 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
+from pydantic import Field
 from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from nightrec.models.base import Model
 from nightrec.models.covisits import capped
-from nightrec.models.data import Floats, Indices, blocks
+from nightrec.models.data import Dataset, Floats, Indices, blocks
+from nightrec.models.dots import dots
 from nightrec.models.evidence import MISSING, Evidence, Kind
 from nightrec.models.kernels.contributions import nearest_by_vector
 from nightrec.models.taste import taste
-from nightrec.models.topk import Lists, Scores, top_k
+from nightrec.models.topk import Lists, by_dots
+from nightrec.schemas.errors import BoundToFail
 from nightrec.schemas.section import Section
 
 BLOCK = 65_536
-CACHED_PAIRS = 2048
-"""Their vectors fit in a processor's cache, which makes scoring several times as fast."""
+NARROWEST = 32
 
 
-class VectorModel[S: Section](Model[S]):
+class VectorSettings(Section):
+    dimensions: int = Field(128, ge=1)
+
+
+class VectorModel[S: VectorSettings](Model[S]):
     item_vectors: Tensor
+
+    @classmethod
+    @abstractmethod
+    def training_vectors(cls, settings: S, data: Dataset) -> float:
+        """How many it holds at the peak of a step. The factors come from `benchmarks.scale`."""
+
+    @classmethod
+    def shrunk(cls, settings: S, data: Dataset, room: float) -> dict[str, Any]:
+        """Vectors are halved in width, unless the config gave theirs."""
+        width, a_dimension = settings.dimensions, 4 * cls.training_vectors(settings, data)
+        while width * a_dimension > room:
+            if width <= NARROWEST or "dimensions" in settings.model_fields_set:
+                raise BoundToFail(
+                    f"at {width} dimensions it needs about {width * a_dimension / 1e9:.2g} GB, and there is "
+                    f"room for {room / 1e9:.2g} GB. Lower its `dimensions`, or give it more memory"
+                )
+            width //= 2
+        return {} if width == settings.dimensions else {"dimensions": width}
 
     @abstractmethod
     def queries(self, users: Indices) -> Tensor:
@@ -41,8 +66,7 @@ class VectorModel[S: Section](Model[S]):
         return self._scored(self._dots, users, items)
 
     def _dots(self, queries: Tensor, rows: Tensor, items: Tensor) -> Tensor:
-        parts = zip(rows.split(CACHED_PAIRS), items.split(CACHED_PAIRS), strict=True)
-        return torch.cat([dots(queries, some, self.item_vectors, their) for some, their in parts])
+        return dots(queries, rows, self.item_vectors, items)
 
     @torch.no_grad()
     def _scored(
@@ -57,11 +81,9 @@ class VectorModel[S: Section](Model[S]):
 
     @torch.no_grad()
     def retrieve(self, users: Indices, k: int) -> Lists:
-        def all_items(block: Indices) -> Scores:
-            scores = self.queries(block) @ self.item_vectors.T
-            return Scores(scores.index_fill_(0, self.put(np.flatnonzero(~self.data.active[block])), -np.inf))
-
-        return top_k(all_items, users, k, self.data.eligibility)
+        idle = self.put(np.flatnonzero(~self.data.active[users]))
+        queries = self.queries(users).index_fill(0, idle, np.nan)
+        return by_dots(queries, self.item_vectors, users, k, self.data.eligibility)
 
     def propose(self, users: Indices, k: int) -> Lists:
         return self.retrieve(users, k)
@@ -81,8 +103,3 @@ class VectorModel[S: Section](Model[S]):
 
     def put(self, indices: Indices) -> Tensor:
         return torch.tensor(indices, device=self.item_vectors.device)
-
-
-def dots(left: Tensor, left_rows: Tensor, right: Tensor, right_rows: Tensor) -> Tensor:
-    # Unlike plain indexing, index_select has a backward pass that adds in a fixed order on a CPU.
-    return (left.index_select(0, left_rows) * right.index_select(0, right_rows)).sum(1)

@@ -119,7 +119,7 @@ def _night_dag(path: Path, config: Config) -> DAG:
         if config.airflow.wait_for:
             _waiting(config.airflow.wait_for, config) >> folder
         tasks: dict[str, Any] = {}
-        for step in plan(models):
+        for step in plan(models, cluster=config.spark.spreads_ranking):
             tasks[step.name] = _taking(step, config)
             ([tasks[name] for name in step.after] or folder) >> tasks[step.name]
     return dag

@@ -43,7 +43,8 @@ def run_night(
 
 
 def _take_steps(folder: Path, publish: bool, force: bool, watch: Watcher) -> Run:
-    for step in plan(Run.open(folder).manifest.models, publish):
+    run = Run.open(folder)
+    for step in plan(run.manifest.models, publish, run.config.spark.spreads_ranking):
         with watch(step.name) as progress:
             try:
                 take_step(step, folder, force, progress)
@@ -52,7 +53,7 @@ def _take_steps(folder: Path, publish: bool, force: bool, watch: Watcher) -> Run
                     raise
                 log.warning(f"{failure}. The night goes on without it")
     if not publish:
-        with Run.open(folder).amending() as manifest:
+        with run.amending() as manifest:
             manifest.parked = True
     return Run.open(folder)
 
@@ -132,6 +133,8 @@ def take_step(step: Step, folder: Path, force: bool = False, progress: Progress 
         + (f"skipped, as {result['skipped']}" if "skipped" in result else f"done in {seconds:.1f} s")
         + (", from a warm start" if result.get("start") == "warm" else "")
     )
+    if result.get("shrunk"):
+        log.warning(f"{step.name}: to fit in memory, it took {result['shrunk']}")
 
 
 def _report(folder: Path, stop: Stop | StepFailed) -> None:

@@ -27,7 +27,8 @@ class Step:
         return job(run, *self.arguments)
 
 
-def plan(models: list[str], publish: bool = True) -> list[Step]:
+def plan(models: list[str], publish: bool = True, cluster: bool = False) -> list[Step]:
+    """With `cluster`, Spark's executors make the users' lists."""
     fits = [
         Step(
             fit_step(name),
@@ -47,9 +48,9 @@ def plan(models: list[str], publish: bool = True) -> list[Step]:
         *fits,
         Step(
             "rank",
-            "nightrec.jobs.rank:rank",
+            "nightrec.jobs.spark.ranking:rank" if cluster else "nightrec.jobs.rank:rank",
             tuple(step.name for step in fits),
-            gpu=any(step.gpu for step in fits),
+            gpu=not cluster and any(step.gpu for step in fits),
         ),
         Step("hindsight", "nightrec.jobs.hindsight:hindsight", ("rank",)),
         Step("gate", "nightrec.jobs.checks.tables:gate", ("hindsight",)),

@@ -24,6 +24,12 @@ Cap = Annotated[int, Field(ge=1, le=1000, strict=True)]
 class Spark(Section):
     master: str = "local[*]"
     conf: dict[str, str | bool] = {}
+    ranks: bool = True
+    """Whether a cluster's executors make the users' lists. If not, one machine does, with its GPU if any."""
+
+    @property
+    def spreads_ranking(self) -> bool:
+        return self.ranks and self.master.partition("[")[0] != "local"
 
 
 class Graphs(Section):
@@ -94,6 +100,8 @@ class Config(Section):
     output: Location = Field(Path("out"), validate_default=True)
     models: dict[str, StrictBool | dict[str, Any]] = {}
     fit_timeout_minutes: float = Field(240, gt=0)
+    fit_memory_gb: float | None = Field(None, gt=0)
+    """What one model's training may take of the host. Left out, half of it."""
     warm_start_days: int = Field(7, ge=0)
     graphs: Graphs = Graphs()
     gate: Gate = Gate()

@@ -55,6 +55,13 @@ def test_a_taken_name_or_a_bad_config_fails_alone(tmp_path):
         dags[1].get_task("explain").python_callable()
 
 
+@pytest.mark.parametrize(("ranks", "queue"), [(True, "default"), (False, "hosts")])
+def test_ranking_on_a_cluster_stays_off_the_gpu_queue_which_has_no_spark(ranks, queue, tmp_path, monkeypatch):
+    monkeypatch.setenv("NIGHTREC_GPU_QUEUE", "hosts")
+    (dag,) = night_dags([write_shop(tmp_path, EVENTS, spark={"master": "spark://m:7077", "ranks": ranks})])
+    assert dag.get_task("rank").queue == queue
+
+
 def test_a_dag_is_in_production_shape(tmp_path, monkeypatch):
     monkeypatch.setenv("NIGHTREC_GPU_POOL", "cards")
     monkeypatch.setenv("NIGHTREC_GPU_QUEUE", "hosts")

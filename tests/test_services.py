@@ -1,24 +1,33 @@
 """Nights on a Spark cluster, and on a large log of hubs."""
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from benchmarks.common import command
 from benchmarks.hubs import write_hubs
+from infra.local_spark import local_spark
 from nightrec.jobs.datasets import load_graph
-from tests.shop import QUICK, published, random_log, write_shop
+from nightrec.night import run_night
+from nightrec.schemas.config import load_config
+from tests.shop import QUICK, D, published, random_log, write_shop
 
 pytestmark = pytest.mark.slow
 
 
-def test_a_cluster_with_the_settings_for_large_logs_gives_the_same_tables(tmp_path):
-    large = {"spark.sql.adaptive.enabled": True, "spark.sql.shuffle.partitions": 7}
-    for name, spark in {"local": {}, "cluster": {"master": "local-cluster[2,1,1024]", "conf": large}}.items():
-        config = write_shop(
-            tmp_path / name, {"events": random_log()}, target="buy", models=QUICK, spark=spark
-        )
-        command(config, tmp_path / name / "out", "--models", "mnher")
+def test_a_master_with_two_workers_and_the_settings_for_large_logs_gives_the_same_tables(tmp_path):
+    """Lists so long make three blocks of users."""
+    models, inputs = ["item_knn", "mnher", "sasrec"], {"events": random_log(n_users=130)}
+    settings = {"target": "buy", "models": QUICK, "top_k": 1000, "gate": {"min_lift": -1}}
+    run_night(load_config(write_shop(tmp_path / "local", inputs, **settings)), D, models)
+    with local_spark(tmp_path / "spark") as spark:
+        spark["conf"] |= {"spark.sql.adaptive.enabled": True, "spark.sql.shuffle.partitions": 7}
+        config = write_shop(tmp_path / "cluster", inputs, spark=spark, **settings)
+        run = command(config, tmp_path / "cluster/out", "--date", str(D), "--models", ",".join(models))
     assert published(tmp_path / "local/out") == published(tmp_path / "cluster/out")
+    assert pq.read_metadata(run.table("recommendations")).num_row_groups == 3
+    assert run.result("rank")["on_cluster"]
+    assert not run.blocks.exists()
 
 
 def test_a_night_of_hubs_with_50000_members_finishes(tmp_path):

@@ -62,7 +62,7 @@ def test_the_second_night_starts_from_the_first_nights_cut_1_by_id(shop):
     assert {second.result(f"fit_{name}")["start"] for name in MODELS} == {"warm"}
     old, new = (load_for_training(run, 1, "mnher") for run in (first, second))
     model = registry.create("mnher", second.config, new)
-    assert start_warm(second, "mnher", model) is None
+    assert start_warm(second, "mnher", model, {}) is None
     stored = load_file(first.model("mnher", 1))
     for kind, changed in (("user", {"u0", "a newcomer"}), ("item", {"new"})):
         before = dict(zip(getattr(old.ids, kind).to_pylist(), stored[f"{kind}_table"], strict=True))
@@ -78,14 +78,18 @@ def test_a_model_that_may_have_seen_tonights_holdout_is_no_start(shop, end):
     _, first, second = shop
     with first.amending() as manifest:
         manifest.steps["graphs"].result["cut1_end"] = end
-    assert "may have seen" in start_warm(second, "mnher", None)
+    assert "may have seen" in start_warm(second, "mnher", None, {})
+
+
+def test_a_model_of_another_width_is_no_start(shop):
+    assert "another size" in start_warm(shop[2], "mnher", None, {"dimensions": 8})
 
 
 def test_a_damaged_model_is_no_start(shop):
     _, first, second = shop
     first.model("mnher", 1).write_bytes(b"damaged")
     model = registry.create("mnher", second.config, load_for_training(second, 1, "mnher"))
-    assert "cannot be read" in start_warm(second, "mnher", model)
+    assert "cannot be read" in start_warm(second, "mnher", model, {})
 
 
 def test_which_run_a_night_starts_from(shop):

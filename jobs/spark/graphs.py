@@ -10,13 +10,13 @@ from pyspark.sql import functions as F
 
 from nightrec.jobs.run import Result, Run
 from nightrec.jobs.spark.attributes import attributes, with_titles
-from nightrec.jobs.spark.cuts import is_teacher, split
+from nightrec.jobs.spark.cuts import Cut, is_teacher, split
 from nightrec.jobs.spark.eligibility import blocked
 from nightrec.jobs.spark.histories import interactions, sequences
 from nightrec.jobs.spark.homogeneous import befriend, project
 from nightrec.jobs.spark.indexing import IndexedCut, index
 from nightrec.jobs.spark.knowledge import coverage, knowledge
-from nightrec.jobs.spark.session import load, session, store
+from nightrec.jobs.spark.session import load, session, store, together
 from nightrec.jobs.spark.titles import titles
 from nightrec.models.data import SIDES
 
@@ -48,6 +48,10 @@ def shared_tags(cut: IndexedCut) -> DataFrame:
     return project(tags.toDF("node", "hub", "weight"), cut.sizes["item"], cut.config.graphs, cut.config.seed)
 
 
+def barred(target: str, cut: IndexedCut) -> DataFrame:
+    return cut.indexed(blocked(cut.tables, target, cut.config), "user", "item").select("user", "item")
+
+
 class Graph(NamedTuple):
     sources: set[str]
     """The tables, or the log's columns, that it is built from. With none of them, there is no such graph."""
@@ -76,24 +80,29 @@ def build_graphs(run: Run) -> Result:
         if f"{side}s" in tables and f"{side}_attributes" in needed:
             tables[f"{side}_attributes"] = store(attributes(tables[f"{side}s"], side), run.attributes(side))
     given = {*tables, *tables["events"].columns, *["item_attributes"] * titled}
-    built = {name: graph for name, graph in wanted.items() if graph.sources & given}
+    built = {name: graph.build for name, graph in wanted.items() if graph.sources & given}
     if named := titles(tables):
         store(named, run.titles)
     cuts, holdout, summary = split(tables["events"], run.target, run.config)
     log.info(f"holdout: {summary}")
-    for number, whole in cuts.items():
-        if titled:  # for each cut, as the holdout's events name items too
-            found = attributes(with_titles(tables.get("items"), whole.events), "item")
-            tables["item_attributes"] = store(found, run.cut(number, "described"))
-        cut = index(run, number, whole, tables)
-        barred = cut.indexed(blocked(cut.tables, run.target, run.config), "user", "item")
-        store(barred.select("user", "item"), run.cut(number, "blocked"))
-        cut.tables["interactions"] = store(interactions(cut), run.cut(number, "interactions"))
-        for name, graph in built.items():
-            store(graph.build(cut), run.cut(number, name))
-        if number == 1:
-            held = cut.indexed(holdout, "user").select("user", "item_id", is_teacher().alias("teacher"))
-            store(held, run.holdout)
-    return {"holdout": summary, "cut1_end": cuts[1].end, "graphs": list(built)} | (
-        {"knowledge": coverage(cut)} if "knowledge" in built else {}
+    first, second = together(partial(_index, run, *each, tables, titled) for each in cuts.items())
+    held = first.indexed(holdout, "user").select("user", "item_id", is_teacher().alias("teacher"))
+    builders = built | {"blocked": partial(barred, run.target)}
+    jobs = [partial(_build, name, build, cut) for cut in (first, second) for name, build in builders.items()]
+    together([*jobs, partial(store, held, run.holdout)])
+    return {"holdout": summary, "cut1_end": first.end, "graphs": list(built)} | (
+        {"knowledge": coverage(second)} if "knowledge" in built else {}
     )
+
+
+def _index(run: Run, number: int, whole: Cut, tables: dict[str, DataFrame], titled: bool) -> IndexedCut:
+    if titled:  # for each cut, as the holdout's events name items too
+        found = attributes(with_titles(tables.get("items"), whole.events), "item")
+        tables = tables | {"item_attributes": store(found, run.cut(number, "described"))}
+    cut = index(run, number, whole, tables)
+    cut.tables["interactions"] = _build("interactions", interactions, cut)
+    return cut
+
+
+def _build(name: str, build: Callable[[IndexedCut], DataFrame], cut: IndexedCut) -> DataFrame:
+    return store(build(cut), cut.folder / name)

@@ -6,6 +6,9 @@ import re
 import shutil
 import sys
 import warnings
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +26,7 @@ logging.getLogger("py4j").setLevel(logging.WARNING)  # or Airflow shows its chat
 TINY_INPUT_BYTES, SMALL_INPUT_BYTES = 2 * 2**20, 32 * 2**20
 QUICK_JAVA = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=240m"
 """The first flag would shrink the code cache to what a long backfill fills."""
+JOBS_AT_ONCE = 3
 
 ALWAYS = {
     "spark.ui.enabled": "false",
@@ -79,6 +83,12 @@ def session(config: Config, files: Files) -> SparkSession:
         raise InputError(
             "Spark did not start: check the `spark` settings, and that Java is 17 or later"
         ) from None
+
+
+def together[Done](jobs: Iterable[Callable[[], Done]]) -> list[Done]:
+    """One job is planned on one core, and its last tasks leave the others idle. Several fill the gaps."""
+    with ThreadPoolExecutor(JOBS_AT_ONCE) as pool:
+        return list(pool.map(call, jobs))
 
 
 def literal(path: Path) -> str:

@@ -8,6 +8,8 @@ from scipy.sparse import csr_array
 from nightrec.models.data import Floats, Indices
 
 Csr = tuple[NDArray[np.int32 | np.int64], NDArray[np.int32 | np.int64], Floats]
+SWEEP = 8
+"""The cells that are read in order, in the time that it takes to follow one path."""
 
 
 def product_rows(left: csr_array, right: csr_array, rows: Indices) -> Floats:
@@ -35,27 +37,42 @@ def arrays(matrix: csr_array) -> Csr:
 
 
 @njit(cache=True, nogil=True)
-def _add_row(left: Csr, right: Csr, row: int, sums: Floats) -> None:
-    (own_bounds, hubs, own_weights), (bounds, columns, weights) = left, right
+def add_row(left: Csr, right: Csr, row: int, sums: Floats) -> bool:
+    """Whether its paths are so few that to walk them again costs less than to read all the sums."""
+    (own_bounds, hubs, own_weights), (bounds, columns, weights), paths = left, right, 0
     for edge in range(own_bounds[row], own_bounds[row + 1]):
         hub, weight = hubs[edge], own_weights[edge]
         for entry in range(bounds[hub], bounds[hub + 1]):
             sums[columns[entry]] += weight * weights[entry]
+        paths += int(np.int64(bounds[hub + 1] - bounds[hub]))
+    return paths * SWEEP < len(sums)
+
+
+@njit(cache=True, nogil=True)
+def _clear_row(left: Csr, right: Csr, row: int, few: bool, sums: Floats) -> None:
+    if not few:
+        sums[:] = 0
+        return
+    (own_bounds, hubs, _), (bounds, columns, _) = left, right
+    for hub in hubs[own_bounds[row] : own_bounds[row + 1]]:
+        for entry in range(bounds[hub], bounds[hub + 1]):
+            sums[columns[entry]] = 0
 
 
 @njit(cache=True, nogil=True)
 def _rows(left: Csr, right: Csr, rows: Indices, sums: Floats) -> None:
     for place, row in enumerate(rows):
-        _add_row(left, right, row, sums[place])
+        add_row(left, right, row, sums[place])
 
 
 @njit(cache=True, nogil=True)
 def _entries(left: Csr, right: Csr, rows: Indices, columns: Indices, order: Indices, sums: Floats) -> Floats:
-    found, row = np.empty(len(rows), np.float32), -1
+    found, row, few = np.empty(len(rows), np.float32), -1, False
     for pair in order:
         if rows[pair] != row:
-            row, sums[:] = rows[pair], 0
-            _add_row(left, right, row, sums)
+            _clear_row(left, right, row, few, sums)
+            row = rows[pair]
+            few = add_row(left, right, row, sums)
         found[pair] = sums[columns[pair]]
     return found
 

@@ -9,13 +9,14 @@ from nightrec.models.kernels.chance import HALF, STRIDE, Aliases, alias_table, d
 
 FAST = {"reassoc", "contract", "nsz", "arcp", "afn"}
 """Sums may be regrouped, but the same way on every run. NaN still shows."""
+NOISE_POWER = 0.75
 
 
 def noise(corpus: Corpus) -> Aliases:
     """Negatives, in proportion to a node's count to the power of 3/4."""
     counts = np.bincount(corpus.nodes)
     nodes = np.flatnonzero(counts)
-    aliases: Aliases = alias_table(np.array([0, len(nodes)]), nodes, np.power(counts[nodes], 0.75))
+    aliases: Aliases = alias_table(np.array([0, len(nodes)]), nodes, np.power(counts[nodes], NOISE_POWER))
     return aliases
 
 

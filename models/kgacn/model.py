@@ -10,13 +10,13 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from nightrec.models.data import NO_ITEM, UNRELATED, Dataset, Has, Indices, blocks
+from nightrec.models.dots import dots
 from nightrec.models.embedding import EmbeddingModel, EmbeddingSettings
 from nightrec.models.evidence import Evidence
 from nightrec.models.kgacn.neighbours import Neighbours
 from nightrec.models.kgacn.paths import PathFinder, Paths
 from nightrec.models.tensors import seeded
 from nightrec.models.topk import Lists
-from nightrec.models.vectors import dots
 
 WEIGHT_RATE, RELATION_RATE = 0.01, 0.3
 """Of the learning rate. Every item moves when these do."""
@@ -49,6 +49,7 @@ class Parts(NamedTuple):
 
 class Kgacn(EmbeddingModel[KgacnSettings]):
     Settings = KgacnSettings
+    copies = 16
     graphs = frozenset({"knowledge"})
 
     def __init__(self, settings: KgacnSettings, data: Dataset, seed: int) -> None:

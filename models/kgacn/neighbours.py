@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 from nightrec.models.data import Dataset, Indices, Knowledge
-from nightrec.models.propagation import Averager
-from nightrec.models.tensors import spans
+from nightrec.models.propagation import Sums
+from nightrec.models.ragged import padded_spans, spans
 
 
 class Neighbours:
@@ -25,9 +25,13 @@ class Neighbours:
         self.edges = head, relation, tail = Knowledge(*(column[kept] for column in data.knowledge))
         firsts = np.flatnonzero(np.diff(head, prepend=-1) | np.diff(relation, prepend=-1))
         edge_bounds = np.append(firsts, len(head))
-        self.mean = Averager(head, tail, (data.n_items, data.n_nodes), like)
+        self.mean = Sums.means(head, tail, (data.n_items, data.n_nodes), like)
         """n, under uniform attention."""
+        groups = np.arange(len(firsts)).repeat(np.diff(edge_bounds))
+        self._group_means = Sums.means(groups, tail, (len(firsts), data.n_nodes), like)
+        """Sᵣ / cᵣ"""
         group_bounds = np.searchsorted(head[firsts], np.arange(data.n_items + 1))
+        self._most_groups = int(np.diff(group_bounds).max())
         self._group_bounds, self._edge_bounds, self._relations, self.tails = (
             torch.tensor(each, device=like.device)
             for each in (group_bounds, edge_bounds, relation[firsts], tail)
@@ -39,11 +43,8 @@ class Neighbours:
     def attended(self, nodes: Tensor, interest: Tensor, rows: Tensor, items: Tensor) -> Tensor:
         """n = Σ πⱼeⱼ, for each pair. `interest` is u·r, and `rows` has each pair's row of it."""
         groups, pairs, shares = self._shares(interest, rows, items)
-        needed = groups.bincount(minlength=len(self._counts)) > 0
-        edges, owners = spans(self._edge_bounds[:-1][needed], self._edge_bounds[1:][needed])
-        means = embedding_bag(self.tails[edges], nodes, _starts(owners, int(needed.sum())))  # Sᵣ / cᵣ
-        places, starts = needed.cumsum(0)[groups] - 1, _starts(pairs, len(items))
-        return embedding_bag(places, means, starts, mode="sum", per_sample_weights=shares)
+        means, places = self._group_means.some(nodes, groups)
+        return embedding_bag(places, means, _starts(pairs, len(items)), mode="sum", per_sample_weights=shares)
 
     def attention(self, interest: Tensor, rows: Tensor, items: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """For each edge of each pair's item: the edge, the pair, and π."""
@@ -53,12 +54,13 @@ class Neighbours:
 
     def _shares(self, interest: Tensor, rows: Tensor, items: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """For each group of each pair's item: the group, the pair, and the sum of π over its edges."""
-        groups, pairs = spans(self._group_bounds[items], self._group_bounds[items + 1])
+        ends = self._group_bounds[items], self._group_bounds[items + 1]
+        groups, pairs, real = padded_spans(*ends, self._most_groups)
         cells = rows[pairs] * interest.shape[1] + self._relations[groups]
         logits, zeros = interest.flatten().index_select(0, cells), interest.new_zeros(len(items))
         peaks = zeros.scatter_reduce(0, pairs, logits.detach(), "amax", include_self=False)
-        powers = self._counts[groups] * (logits - peaks[pairs]).exp()
-        return groups, pairs, powers / zeros.index_add(0, pairs, powers).index_select(0, pairs)
+        powers = self._counts[groups] * real * (logits - peaks[pairs]).exp()
+        return groups, pairs, powers / zeros.index_add(0, pairs, powers).clamp(min=1).index_select(0, pairs)
 
 
 def _starts(owners: Tensor, count: int) -> Tensor:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from nightrec.models.data import Floats, Indices, Mask
 from nightrec.models.ranking.listwise import PADDING, cross_entropy, slopes
+from nightrec.models.threads import cores
 
 TRUST = 0.7
 """The share of the blend's score that the trees start from. The rest is theirs to give or withhold."""
@@ -73,8 +74,8 @@ def grow(lists: Shortlists, gains: Floats, rounds: int, seed: int) -> str:
 
 
 def corrected(trees: lgb.Booster, lists: Shortlists, rounds: int | None = None) -> Floats:
-    change = np.asarray(trees.predict(lists.rows, num_iteration=rounds, raw_score=True), np.float32)
-    return lists.start + change.reshape(lists.blend.shape)
+    change = trees.predict(lists.rows, num_iteration=rounds, raw_score=True, num_threads=cores())
+    return lists.start + np.asarray(change, np.float32).reshape(lists.blend.shape)
 
 
 def _task(lists: Shortlists, gains: Floats, seed: int) -> tuple[dict[str, Any], lgb.Dataset]:

@@ -11,24 +11,26 @@ from torch import Tensor, nn
 from nightrec.models.data import NO_ITEM, SIDES, Dataset, Floats, Has, Indices, blocks
 from nightrec.models.dot_product import ReorderingModel
 from nightrec.models.embedding import EmbeddingModel
-from nightrec.models.propagation import Adjacency
+from nightrec.models.propagation import Sums
 from nightrec.models.sage_cnn.encoder import Encoder, Neighbourhoods
 from nightrec.models.sage_cnn.head import Head
 from nightrec.models.sage_cnn.settings import SageCnnSettings
 from nightrec.models.sage_cnn.supervised import Rivals, head_loss
 from nightrec.models.sage_cnn.unsupervised import SHORT_WALKS, ShortWalks, walk_loss
+from nightrec.models.taste import unit_rows
 from nightrec.models.tensors import seeded
 from nightrec.schemas.walks import WalkSettings
 
 WEIGHT_RATE = 0.01
 """Of the learning rate, for the encoders. Every node moves when their weights do."""
 HEAD_RATE = 0.03
-HEAD_BLOCK = 1024
+HEAD_BLOCK = {"cpu": 1024, "cuda": 32_768}
 
 
 class SageCnn(EmbeddingModel[SageCnnSettings], ReorderingModel[SageCnnSettings]):
     Settings = SageCnnSettings
     graphs = frozenset({"user_projection", "item_projection", "user_attributes", "item_attributes"})
+    copies = 24
     guess_temperature = 0.25
 
     def __init__(self, settings: SageCnnSettings, data: Dataset, seed: int) -> None:
@@ -60,22 +62,21 @@ class SageCnn(EmbeddingModel[SageCnnSettings], ReorderingModel[SageCnnSettings])
         return [Neighbourhoods(graph, self.settings.samples, self.device) for graph in graphs]
 
     @cached_property
-    def described(self) -> dict[str, Adjacency]:
+    def described(self) -> dict[str, Sums]:
         """Each node's attributes, as a row of length 1."""
-        found = {}
-        for side in SIDES:
-            if self.settings.attributes and (rows := self.data.graphs.get(f"{side}_attributes")) is not None:
-                lengths = np.sqrt(rows.power(2).sum(axis=1)).repeat(np.diff(rows.indptr))
-                arrays = rows.indptr, rows.indices, rows.data / lengths
-                found[side] = Adjacency(*(torch.tensor(each, device=self.device) for each in arrays))
-        return found
+        graphs = {side: self.data.graphs.get(f"{side}_attributes") for side in SIDES}
+        return {
+            side: Sums(unit_rows(graph), self.attribute_table)
+            for side, graph in graphs.items()
+            if self.settings.attributes and graph is not None
+        }
 
     def encode(self, random: torch.Generator | None = None) -> Tensor:
         parts = []
         for side, encoder, graph in zip(SIDES, self.encoders, self.neighbourhoods, strict=True):
             features: Tensor = self.get_parameter(f"{side}_table")
             if side in self.described:
-                features = features + self.described[side].times(self.attribute_table)
+                features = features + self.described[side](self.attribute_table)
             parts.append(encoder(features, graph, random))
         return torch.cat(parts)
 
@@ -99,7 +100,7 @@ class SageCnn(EmbeddingModel[SageCnnSettings], ReorderingModel[SageCnnSettings])
 
     @cached_property
     def rivals(self) -> Rivals:
-        return Rivals(self.data, self.settings.shortlist, self.settings.head_negatives)
+        return Rivals(self.data, self.settings.shortlist, self.settings.head_negatives, self.device)
 
     def head_loss(self, users: Tensor, items: Tensor, drawn: Tensor, random: torch.Generator) -> Tensor:
         some = torch.randint(len(drawn), [self.settings.head_positives], generator=random, device=self.device)
@@ -120,7 +121,7 @@ class SageCnn(EmbeddingModel[SageCnnSettings], ReorderingModel[SageCnnSettings])
     @torch.no_grad()
     def logits(self, users: Indices, items: Indices) -> Floats:
         logits = np.empty(len(users), dtype=np.float32)
-        for rows in blocks(np.arange(len(users)), HEAD_BLOCK):
+        for rows in blocks(np.arange(len(users)), HEAD_BLOCK[self.device.type]):
             logits[rows] = self.head(
                 self.queries(users[rows]), self.item_vectors[self.put(items[rows])]
             ).cpu()

@@ -4,21 +4,21 @@ import math
 
 import torch
 from torch import Tensor
+from torch.nn.functional import softplus
 
-from nightrec.models.data import NO_ITEM, Dataset, Eligibility, pair_matrix
-from nightrec.models.losses import logistic
+from nightrec.models.data import NO_ITEM, Dataset
+from nightrec.models.dots import dots
+from nightrec.models.ragged import PairSet, marked
 from nightrec.models.sage_cnn.head import Head
-from nightrec.models.topk import Scores, top_k
-from nightrec.models.vectors import dots
 
 
 class Rivals:
     """A user's best items by the dot product, among those that they have no event on."""
 
-    def __init__(self, data: Dataset, shortlist: int, negatives: int) -> None:
-        seen = pair_matrix(data.pairs.user, data.pairs.item, (data.n_users, data.n_items))
-        self._unseen = Eligibility(data.eligibility.available, seen)
-        self._shortlist, self._negatives = shortlist, negatives
+    def __init__(self, data: Dataset, shortlist: int, negatives: int, device: torch.device) -> None:
+        self._seen = PairSet(data.owned, device)
+        self._unavailable = torch.tensor(~data.eligibility.available, device=device)
+        self._shortlist, self._negatives = min(shortlist, data.n_items), negatives
 
     @torch.no_grad()
     def draw(
@@ -28,15 +28,14 @@ class Rivals:
 
         A row is all NO_ITEM where the liked item would not have made the shortlist.
         """
-        best = top_k(
-            lambda block: Scores(users[block] @ items.T), user.cpu().numpy(), self._shortlist, self._unseen
-        )
-        rivals, scores = (torch.tensor(each, device=random.device) for each in best)
+        barred = self._seen.among(user, torch.arange(len(items), device=user.device)) | self._unavailable
+        scores, rivals = (users[user] @ items.T).masked_fill_(barred, -math.inf).topk(self._shortlist)
+        rivals = rivals.where(scores.isfinite(), NO_ITEM)
         places = torch.randint(
             self._shortlist, [len(user), self._negatives], generator=random, device=random.device
         )
         shown = torch.cat([liked[:, None], rivals.gather(1, places)], dim=1)
-        shown[dots(users, user, items, liked) < scores[:, -1]] = NO_ITEM
+        shown.masked_fill_((dots(users, user, items, liked) < scores[:, -1])[:, None], NO_ITEM)
         return shown, scores.where(scores.isfinite(), math.nan).nanmean(1).nan_to_num()
 
 
@@ -50,10 +49,11 @@ def head_loss(
     random: torch.Generator | None,
 ) -> Tensor:
     """Cross-entropy on what `Rivals` drew for each `user`. A row's first item is the liked one."""
-    rows, columns = (shown != NO_ITEM).nonzero().T
-    if not len(rows):
+    width, cells = shown.shape[1], marked(shown.flatten() != NO_ITEM)
+    if not len(cells):
         return users.new_zeros(())
-    logits = head(users.index_select(0, user[rows]), items.index_select(0, shown[rows, columns]), random)
+    rows, liked, item = cells // width, cells % width == 0, shown.flatten()[cells]
+    logits = head(users.index_select(0, user[rows]), items.index_select(0, item.clamp(min=0)), random)
     # A shift for each user changes no order. Left to learn it, the CNN would add more noise than sense.
-    logits = logits - level[rows] - math.log(shown.shape[1] - 1)
-    return logistic(logits[columns == 0], logits[columns > 0])
+    logits, real = logits - level[rows] - math.log(width - 1), item != NO_ITEM
+    return (softplus(torch.where(liked, -logits, logits)) * real).sum() / (liked & real).sum().clamp(min=1)

@@ -6,17 +6,23 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from nightrec.models.data import Dataset, Sequences
+from nightrec.models.propagation import Sums
+from nightrec.models.ragged import PairSet, sampled_spans
 from nightrec.models.sampling import appeal
-from nightrec.models.tensors import spans
 
 BATCHES_A_PASS = 32
 BATCH_POSITIONS = 256, 16_384
 MOST_AHEAD = 10
 MOST_LEARNT = 1000
 """Of a user's baskets, the latest. One busy user must not fill the batches."""
+MOST_TARGETS = 200_000
+"""In a step. Batches are sized in baskets, and a basket can be huge."""
+GOLDEN = 0.618_034
+"""Of the baskets: how far each pass is shifted from the last, so that no two are cut alike."""
 FADING = 0.25
 """Old events fade less than for the graph models: what followed what stays true for longer."""
 
@@ -45,22 +51,22 @@ class Rows(NamedTuple):
 
 class Baskets:
     def __init__(
-        self, data: Dataset, sequences: Sequences, length: int, other_events: float, device: torch.device
+        self, data: Dataset, sequences: Sequences, length: int, other_events: float, like: Tensor
     ) -> None:
-        events, users = sequences.events, sequences.users
+        events, users, device = sequences.events, sequences.users, like.device
         of_users = np.searchsorted(users, np.arange(data.n_users + 1))
         ends = of_users[users + 1]
-        arrays = events.item, events.event, sequences.bounds, of_users, ends
-        self.items, self.events, self._bounds, self._of_users, self._ends = (
+        sizes = np.diff(sequences.bounds)
+        of_events = np.arange(len(sizes)).repeat(sizes)
+        arrays = events.item, sequences.bounds, of_events, of_users, users, ends
+        self.items, self._bounds, self._of_events, self._of_users, self._users, self._ends = (
             torch.tensor(each, device=device) for each in arrays
         )
-        self._users, self._n_items = torch.tensor(users, device=device), data.n_items
-        self._of_events = torch.repeat_interleave(self._bounds.diff())
-        """Each event's basket."""
-        blocked = data.eligibility.blocked
-        self._blocked_bounds, self._blocked = (
-            torch.tensor(each, dtype=torch.int64, device=device) for each in (blocked.indptr, blocked.indices)
-        )
+        parts = np.tile(of_events, 2), np.append(events.item, data.n_items + events.event)
+        shape = len(sizes), data.n_items + data.n_events
+        self.sums = Sums(csr_array((sizes[parts[0]] ** -0.5, parts), shape), like)
+        """Σ (item + event type) / √size for each basket, from a table of the items and then the types."""
+        self._mean_size, self._blocked = sizes.mean(), PairSet(data.eligibility.blocked, device)
         self.worth = torch.tensor(appeal(events, data, other_events, FADING)[0], device=device)
         last = ends - 1
         later = last - np.arange(len(users))
@@ -73,28 +79,18 @@ class Baskets:
         """How many baskets a user has, on average, in the last horizon in which they have any."""
         self._length = length
 
-    def contents(self, baskets: Tensor) -> tuple[Tensor, Tensor]:
-        """Their events, and the place among `baskets` that each belongs to."""
-        return spans(self._bounds[baskets], self._bounds[baskets + 1])
-
-    def following(self, baskets: Tensor, count: int) -> tuple[Tensor, Tensor]:
-        """Likewise, for the same user's next `count` baskets after each."""
-        return spans(
-            self._bounds[baskets + 1], self._bounds[(baskets + 1 + count).minimum(self._ends[baskets])]
-        )
+    def following(self, baskets: Tensor, count: int, random: torch.Generator) -> tuple[Tensor, Tensor]:
+        """The events of their users' next `count` baskets, and which of `baskets` each follows."""
+        ends = (baskets + 1 + count).minimum(self._ends[baskets])
+        usual = math.ceil(len(baskets) * count * self._mean_size)
+        return sampled_spans(self._bounds[baskets + 1], self._bounds[ends], usual, MOST_TARGETS, random)
 
     def steps_to(self, events: Tensor, baskets: Tensor) -> Tensor:
         return self._of_events[events] - baskets
 
     def blocked(self, baskets: Tensor, items: Tensor) -> Tensor:
         """[basket, item]: whether its user can never be offered that one of the distinct `items`."""
-        users, rows = self._users[baskets].unique(return_inverse=True)
-        entries, owners = spans(self._blocked_bounds[users], self._blocked_bounds[users + 1])
-        columns = items.new_full([self._n_items], len(items))
-        columns[items] = torch.arange(len(items), device=items.device)
-        found = torch.zeros(len(users), len(items) + 1, dtype=torch.bool, device=items.device)
-        found[owners, columns[self._blocked[entries]]] = True
-        return found[:, :-1].index_select(0, rows)
+        return self._blocked.among(self._users[baskets], items)
 
     def onward(self, baskets: Tensor, steps: Tensor) -> Tensor:
         """The baskets so many steps on, stopping at their user's last."""
@@ -104,13 +100,16 @@ class Baskets:
         """Pass after pass over the baskets that have a next one. They lie end to end, so no row is padded."""
         n, device = len(self._followed), random.device
         columns = torch.arange(min(self._length, n), device=device)
+        order = torch.randperm(math.ceil(n / len(columns)), generator=random, device=device)
+        rows = torch.arange(math.ceil(len(order) / self.steps_per_pass), device=device)
+        step = order.new_zeros(())  # a tensor, so that a replayed step moves on too
         while True:
-            shift = torch.randint(n, (), generator=random, device=device)
-            starts = shift + len(columns) * torch.randperm(
-                math.ceil(n / len(columns)), generator=random, device=device
+            shift = step // self.steps_per_pass * round(GOLDEN * n)
+            starts = (
+                shift + len(columns) * order[(step % self.steps_per_pass * len(rows) + rows) % len(order)]
             )
-            for some in starts.tensor_split(self.steps_per_pass):
-                yield Rows.of(self._followed[(some[:, None] + columns) % n])
+            step += 1
+            yield Rows.of(self._followed[(starts[:, None] + columns) % n])
 
     def latest(self, users: Tensor) -> Rows:
         """A row a user, ending in their last basket. Padding repeats their first, and so is never seen."""

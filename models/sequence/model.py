@@ -12,18 +12,16 @@ from torch.nn.functional import embedding
 
 from nightrec.models.data import Dataset, Has, Indices
 from nightrec.models.dot_product import DotProductModel, DotProductSettings
+from nightrec.models.dots import dots
 from nightrec.models.losses import sampled_softmax
-from nightrec.models.sequence.baskets import Baskets, Rows
+from nightrec.models.sequence.baskets import BATCH_POSITIONS, Baskets, Rows
 from nightrec.models.sequence.layers import EncoderBlock
 from nightrec.models.tensors import dropout, seeded
 from nightrec.models.trainer import best_device
-from nightrec.models.vectors import dots
 
 WEIGHT_RATE = 0.2
 """Of the learning rate, for all but the tables of ids."""
 BLOCK_USERS = 256
-MOST_TARGETS = 200_000
-"""In a step. Batches are sized in baskets, and a basket can be huge."""
 STRUCK_OUT = -1e4
 """Added to a score. Infinity would make NaN where a user has every negative blocked."""
 
@@ -86,6 +84,13 @@ class SequenceModel[S: SequenceSettings](DotProductModel[S]):
             return "the log has no timestamps"
         return None if has("sequences") else "no user has events at two times"
 
+    @classmethod
+    def training_vectors(cls, settings: S, data: Dataset) -> float:
+        """A GPU also sums every basket."""
+        baskets = len(data.sequences.bounds) if data.sequences else 0
+        in_a_step = 100 * settings.layers * min(baskets, BATCH_POSITIONS[1])
+        return 20 * data.n_nodes + in_a_step + 3 * baskets * (best_device().type == "cuda")
+
     def rate_share(self, parameter: str) -> float:
         return 1 if parameter.endswith("item_table") else WEIGHT_RATE
 
@@ -93,7 +98,7 @@ class SequenceModel[S: SequenceSettings](DotProductModel[S]):
     def baskets(self) -> Baskets:
         assert self.data.sequences is not None
         return Baskets(
-            self.data, self.data.sequences, self.settings.length, self.settings.other_events, self.device
+            self.data, self.data.sequences, self.settings.length, self.settings.other_events, self.item_table
         )
 
     @cached_property
@@ -109,13 +114,8 @@ class SequenceModel[S: SequenceSettings](DotProductModel[S]):
         return self.baskets.steps_per_pass
 
     def tokens(self, items: Tensor, baskets: Tensor) -> Tensor:
-        """Σ (item + event type) / √size, for each basket. Padding repeats baskets, so each is summed once."""
-        distinct, places = baskets.unique(return_inverse=True)
-        events, owners = self.baskets.contents(distinct)
-        parts = items.index_select(0, self.baskets.items[events])
-        parts = parts + self.event_table.index_select(0, self.baskets.events[events])
-        sums = parts.new_zeros(len(distinct), parts.shape[1]).index_add_(0, owners, parts)
-        return embedding(places, sums * owners.bincount().to(sums.dtype).rsqrt()[:, None])
+        sums, places = self.baskets.sums.some(torch.cat([items, self.event_table]), baskets)
+        return embedding(places, sums)
 
     def read(self, items: Tensor, rows: Rows, random: torch.Generator | None = None) -> Tensor:
         """The encoder's output at every position."""
@@ -130,10 +130,7 @@ class SequenceModel[S: SequenceSettings](DotProductModel[S]):
     ) -> Tensor:
         """Each output should pick out the events of the `count` baskets after its own, the nearest most."""
         queries = self.rescaled(outputs, False)
-        events, rows = self.baskets.following(baskets, count)
-        if len(events) > MOST_TARGETS:
-            some = torch.randint(len(events), [MOST_TARGETS], generator=random, device=self.device)
-            events, rows = events[some], rows[some]
+        events, rows = self.baskets.following(baskets, count, random)
         negatives, offsets = self.negatives.draw(random)
         blocked = self.baskets.blocked(baskets, negatives)
         offsets = torch.where(blocked, STRUCK_OUT, 0 if offsets is None else offsets).to(queries.dtype)

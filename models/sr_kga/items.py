@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import relu
 
 from nightrec.models.data import Dataset
-from nightrec.models.propagation import Averager
+from nightrec.models.propagation import Sums
 
 SCALE = 0.1
 """Of a new embedding's cells."""
@@ -44,7 +44,7 @@ class ItemEncoder(nn.Module):
             table.copy_(part)
 
     @cached_property
-    def means(self) -> tuple[Averager, Averager, Averager]:
+    def means(self) -> tuple[Sums, Sums, Sums]:
         """Over each node and its neighbours; the same for the items alone; over each item's attributes."""
         data, like = self.data, self.item_nodes
         head, tail = (
@@ -54,9 +54,9 @@ class ItemEncoder(nn.Module):
         shape = data.n_items, len(data.ids.attribute)
         described, attribute = data.graphs.get("item_attributes", csr_array(shape)).nonzero()
         return (
-            Averager(head, tail, (data.n_nodes, data.n_nodes), like),
-            Averager(head[of_items], tail[of_items], (data.n_items, data.n_nodes), like),
-            Averager(described, attribute, shape, like),
+            Sums.means(head, tail, (data.n_nodes, data.n_nodes), like),
+            Sums.means(head[of_items], tail[of_items], (data.n_items, data.n_nodes), like),
+            Sums.means(described, attribute, shape, like),
         )
 
     def forward(self, graph: bool) -> Tensor:

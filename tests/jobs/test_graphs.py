@@ -7,7 +7,7 @@ import torch
 
 from nightrec.jobs.datasets import load_dataset, load_holdouts
 from nightrec.models.metrics import Holdout, accuracy
-from nightrec.models.topk import Scores, top_k
+from nightrec.models.topk import by_dots
 from tests.shop import random_log, rows, run_until, write_shop
 
 
@@ -116,5 +116,5 @@ def test_constant_scores_gain_nothing_from_the_order_of_ids(tmp_path):
     data = load_dataset(graphs(tmp_path, pd.DataFrame({"user_id": "a", "item_id": ids}), repeats=True), 2)
     items = np.flatnonzero(np.isin(data.ids.item.to_pylist(), ids[:20]))
     wanted = Holdout.of(np.zeros(20, dtype=np.int64), items, data.eligibility)
-    lists = top_k(lambda users: Scores(torch.ones(len(users), 2000)), wanted.users, 10, data.eligibility)
+    lists = by_dots(torch.ones(1, 1), torch.ones(2000, 1), wanted.users, 10, data.eligibility)
     assert accuracy(lists.items, wanted, 10)["recall@10"].item() <= 1 / 20

@@ -8,7 +8,7 @@ import torch
 from scipy.sparse import csr_array
 from torch.nn.functional import logsigmoid, normalize
 
-from nightrec.models import mnher
+from nightrec.models import mnher, ragged
 from nightrec.models.data import Corpus
 from nightrec.models.kernels.skipgram import noise, skip_gram
 from tests.models.data import BUY, create, dataset, holdout
@@ -50,12 +50,15 @@ def test_the_kernel_takes_exactly_the_steps_of_plain_gradient_ascent():
     np.testing.assert_allclose([vectors, contexts], [each.detach() for each in due], atol=1e-6)
 
 
-def test_the_skip_gram_term_has_the_gradient_of_the_dense_objective(monkeypatch):
+@pytest.mark.parametrize("at_once_on", [set(), {"cpu"}])
+def test_the_skip_gram_term_has_the_gradient_of_the_dense_objective(at_once_on, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(ragged, "FIXED_ON", at_once_on)
     monkeypatch.setattr(mnher, "CONTEXT_RATE", 0.0)
-    monkeypatch.setattr(mnher, "NODES_A_WALK", 1 / 10_000)
+    monkeypatch.setattr(mnher, "NODES_A_WALK", 1 / 5000)
     ring = [csr_array(np.roll(np.eye(n), 1, axis=1)) for n in (8, 6)]
     data = replace(DATA, graphs={**DATA.graphs, "user_friends": ring[0], "item_tags": ring[1]})
-    model = create("mnher", data, dimensions=5, window=3, noise=2, walk_weight=2, delta=0.25).cpu()
+    model = create("mnher", data, dimensions=5, window=3, noise=2, walk_weight=2, delta=0.25)
     tables = {side: model.get_parameter(f"{side}_table") for side in ("user", "item")}
     dense, loss = {side: table.detach().double().requires_grad_() for side, table in tables.items()}, 0
     assert len(model.data.corpora) == 4
@@ -65,14 +68,15 @@ def test_the_skip_gram_term_has_the_gradient_of_the_dense_objective(monkeypatch)
         share = {"user": 0.25, "item": 0.75}[side]
         loss -= 2 * share * objective(corpus, mnher.NORM * normalize(dense[side]), contexts.double(), 3, 2)
     loss.backward()
-    model.skip_gram_loss(seed=0).backward()
+    model.skip_gram_loss(torch.Generator().manual_seed(0)).backward()
     for side, table in tables.items():
         assert (table.grad - dense[side].grad).norm() < 0.01 * dense[side].grad.norm()
 
 
 @pytest.mark.parametrize("loss", ["softmax", "logistic"])
-def test_the_interaction_term_matches_the_dense_one(loss):
-    model = create("mnher", DATA, dimensions=5, loss=loss, walk_weight=0, popular_negatives=0, l2=0).cpu()
+def test_the_interaction_term_matches_the_dense_one(loss, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    model = create("mnher", DATA, dimensions=5, loss=loss, walk_weight=0, popular_negatives=0, l2=0)
     random = torch.Generator().manual_seed(0)
     drawn = model.positives.draw(random)
     users, items = model.positives.users[drawn], model.positives.items[drawn]
@@ -103,9 +107,10 @@ def test_a_score_blends_the_users_own_with_the_nearest_users():
         np.testing.assert_allclose(found, 0.6 * s @ u[user] + 0.4 * theirs, atol=1e-5)
 
 
-@pytest.mark.parametrize("friends", [True, False])
-def test_friends_alone_tell_a_user_what_to_like(friends):
+@pytest.mark.parametrize(("friends", "at_once_on"), [(True, "cuda"), (True, "cpu"), (False, "cuda")])
+def test_friends_alone_tell_a_user_what_to_like(friends, at_once_on, monkeypatch):
     """Two clubs. The last 20 users have only the item that everyone has, and friends in one club."""
+    monkeypatch.setattr(ragged, "FIXED_ON", {"cuda", at_once_on})
     rows = [(user, 20, BUY, 0) for user in range(60)]
     rows += [(user, user % 2 + 2 * item, BUY, 0) for user in range(40) for item in range(10)]
     same_club = csr_array((np.subtract.outer(*[np.arange(60)] * 2) % 2 == 0) * (1 - np.eye(60)))

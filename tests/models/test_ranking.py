@@ -15,9 +15,9 @@ from nightrec.models.ranking.panel import Panel, highest
 from nightrec.models.ranking.pool import DEPTH
 from nightrec.models.ranking.ranker import Ranker
 from nightrec.models.ranking.teaching import choose, cross_validate, teach
-from nightrec.models.topk import Scores, top_k
 from nightrec.schemas.records import Lesson
 from tests.models.data import BUY, CART, VIEW, create, dataset, holdout
+from tests.models.test_topk import plainly_sorted
 
 N_USERS, N_ITEMS = 600, 80
 USERS = np.arange(N_USERS)
@@ -40,7 +40,7 @@ class Table:
         self.scores, self.data = scores.astype(np.float32), data
 
     def propose(self, users, k):
-        return top_k(lambda block: Scores(torch.tensor(self.scores[block])), users, k, self.data.eligibility)
+        return plainly_sorted(self.scores, users, k, self.data.eligibility)
 
     def rough_score(self, users, items):
         return self.scores[users, items]

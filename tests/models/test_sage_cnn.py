@@ -121,7 +121,7 @@ def test_the_heads_loss_is_cross_entropy_against_the_best_unseen_items():
     random = torch.Generator().manual_seed(0)
     users, items = (torch.randn(n, 4, generator=random) for n in (7, 6))
     user, liked = torch.tensor(ROWS)[:, :2].T
-    shown, level = Rivals(DATA, 2, 4).draw(users, items, user, liked, random)
+    shown, level = Rivals(DATA, 2, 4, users.device).draw(users, items, user, liked, random)
     head, scores, due = Head(4, 2, 1), (users @ items.T).double().numpy(), []
     torch.nn.init.normal_(head.out.weight, generator=random)
     for u, i, row in zip(user.tolist(), liked.tolist(), shown.tolist(), strict=True):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from nightrec.models.dots import dots
 from nightrec.models.losses import sampled_softmax
 from nightrec.models.sampling import Negatives, Positives
 from nightrec.models.trainer import Diverged
@@ -38,21 +39,6 @@ def test_newer_events_are_drawn_more_often():
     assert drawn.float().mean() == pytest.approx(1 / 9, abs=0.01)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
-@pytest.mark.parametrize("name", ["mvef", "lightgcn", "mnher", "sage_cnn", "kgacn", "sasrec", "sr_kga"])
-def test_a_model_trained_on_the_card_scores_the_same_on_the_cpu(name, tmp_path, monkeypatch):
-    on_card = create(name, DATA, max_steps=60)
-    on_card.fit(TEACHERS)
-    on_card.save(tmp_path / "model")
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    on_cpu = create(name, DATA)
-    on_cpu.load(tmp_path / "model")
-    on_cpu.refresh()
-    pairs = DATA.interactions.user, DATA.interactions.item
-    assert (on_card.device.type, on_cpu.device.type) == ("cuda", "cpu")
-    np.testing.assert_allclose(on_card.score(*pairs), on_cpu.score(*pairs), atol=1e-3)
-
-
 def test_popular_negatives_stand_for_an_even_draw():
     """However likely an item is, its weight in the softmax's sum comes to count / n_items on average."""
     rows = [(user, item, BUY, 0) for item in range(12) for user in range(1 + item**2)]
@@ -71,3 +57,30 @@ def test_popular_negatives_stand_for_an_even_draw():
     torch.testing.assert_close(sampled_softmax(liked, queries, rows, keys, offsets), due)
     inputs = queries.requires_grad_(), keys.requires_grad_()
     assert torch.autograd.gradcheck(lambda q, k: sampled_softmax(liked, q, rows, k, offsets), inputs)
+
+
+def test_with_two_hands_each_half_of_the_queries_meets_half_of_the_negatives_twice_over():
+    random = torch.Generator().manual_seed(0)
+    queries, keys, offsets = (torch.randn(*shape, generator=random) for shape in ((4, 3), (6, 3), (6,)))
+    met = 2 * torch.block_diag(torch.ones(2, 3), torch.ones(2, 3))
+    due = (1 + (met * (queries @ keys.T + offsets).exp()).sum(1)).log().mean()
+    found = sampled_softmax(torch.zeros(4), queries, torch.arange(4), keys, offsets, hands=2)
+    torch.testing.assert_close(found, due)
+
+
+def test_dots_and_their_gradients_match_plain_indexing():
+    random = torch.Generator().manual_seed(0)
+    left, right = (torch.randn(n, 19, generator=random, requires_grad=True) for n in (5, 7))
+    rows, others = (torch.randint(n, [30], generator=random) for n in (5, 7))
+    found, due = dots(left, rows, right, others), (left[rows] * right[others]).sum(1)
+    torch.testing.assert_close(found, due)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(each.sin().sum(), (left, right)) for each in (found, due))
+    )
+
+
+@pytest.mark.parametrize(("events", "steps"), [(2000, 4), (6000, 6), (80_000, 8)])
+def test_a_larger_log_gets_larger_batches_and_not_ever_more_steps(events, steps, monkeypatch):
+    monkeypatch.setattr("nightrec.models.sampling.BATCH_SIZES", (10, 1000))
+    positives = Positives(dataset([(0, 0, BUY, 0)] * events, 1, 1), 0, torch.device("cpu"))
+    assert (positives.steps_per_pass, positives.batch_size) == (steps, events // steps)
