@@ -1,5 +1,6 @@
 """Race our models against other projects', one after the other on the same cores:
 
+    python -m benchmarks.races lightgcn SET to RecBole LightGCN's best NDCG@10
     python -m benchmarks.races kgcn SET     to RecBole KGCN's best NDCG@10, and to rank for every user
     python -m benchmarks.races sasrec SET   to RecTools SASRec's best
     python -m benchmarks.races epoch SET    through one epoch of SASRec
@@ -10,18 +11,20 @@ Both sides train on the whole history. Their clocks stop while their lists are s
 import time
 import timeit
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import typer
 
-from benchmarks.common import prepare, print_table, truth
-from benchmarks.peers import peer
+from benchmarks.common import command, prepare, print_table, truth
+from benchmarks.nights import published
+from benchmarks.peers import kept, peer
 from nightrec.jobs.datasets import item_indices, load_for_training
 from nightrec.models import registry
 from nightrec.models.base import Model
-from nightrec.models.data import NONE, Dataset
+from nightrec.models.data import NO_ITEM, NONE, Dataset
 from nightrec.models.metrics import Holdout, headline
 from nightrec.models.sasrec import SasRec
 from nightrec.models.sequence.model import SequenceSettings
@@ -31,6 +34,8 @@ app = typer.Typer()
 SIZE = {"dimensions": 64, "layers": 1, "heads": 2, "length": 50, "negatives": 256}
 PACE = {"max_steps": 400, "check_every": 5}
 SEEDS = 3
+EVERY = 10
+"""Epochs between two scorings of RecBole's LightGCN."""
 
 
 class Check(NamedTuple):
@@ -65,9 +70,11 @@ class Track(NamedTuple):
     def best(self, checks: list[tuple[float, dict[str, list[str]]]]) -> Check:
         """Of a peer's."""
         users, found = self.data.ids.user.take(self.wanted.users).to_pylist(), []
+        nothing = [""] * HEADLINE_K  # for a user with no event, who gets none from our model either
         for seconds, lists in checks:
-            items = item_indices(pa.chunked_array([lists[user] for user in users]), self.data)
-            found.append(Check(seconds, headline(items.reshape(len(users), -1), self.wanted)))
+            items = item_indices(pa.chunked_array([lists.get(user, nothing) for user in users]), self.data)
+            known = np.where(items < self.data.n_items, items, NO_ITEM).reshape(len(users), -1)
+            found.append(Check(seconds, headline(known, self.wanted)))
         typer.echo(found, err=True)
         return max(found, key=lambda check: check.ndcg)
 
@@ -85,9 +92,40 @@ class Track(NamedTuple):
 
 
 @app.command()
+def lightgcn(folder: Path, nights: bool = False) -> None:
+    """The peer's 300 epochs are scored once, and kept. Its pace is measured anew, beside each run of ours."""
+    track, how = (
+        Track.of(folder, "lightgcn"),
+        {"name": "LightGCN", "folder": folder.resolve(), "every": EVERY},
+    )
+    checks = kept(f"lightgcn_{folder.name}_300", "recbole_training", epochs=300, **how)["checks"]
+    epochs, ndcg = track.best([(EVERY * done, lists) for done, (_, lists) in enumerate(checks, start=1)])
+
+    def theirs() -> float:
+        return float(epochs * peer("recbole_training", epochs=EVERY, **how)["checks"][0][0] / EVERY)
+
+    print(f"The peer is at its best after {epochs} epochs\n")
+    before = theirs()
+    track.race(Check(before, ndcg), {"ours, at the defaults": {"max_steps": 100}})
+    rows = []
+    for options in (["--models", "lightgcn"], []) if nights else ():
+        with TemporaryDirectory() as output:
+            started = time.perf_counter()
+            run = command(folder / "nightrec.yaml", Path(output), *options)
+            seconds, after = time.perf_counter() - started, theirs()
+            ours = headline(published(run, track.data)[track.wanted.users], track.wanted)
+        peers, before = (before + after) / 2, after
+        label = " ".join(["nightrec run", *options])
+        rows.append([label, f"{ours:.4f}", f"{seconds:.0f}", f"{peers:.0f}", f"{peers / seconds:.1f}"])
+    if rows:
+        print()
+        print_table([folder.name, "NDCG@10", "s, start to exit", "the peer's training, s", "ratio"], rows)
+
+
+@app.command()
 def kgcn(folder: Path, epochs: int = 120) -> None:
     track = Track.of(folder, "kgacn")
-    theirs = peer("recbole_kgcn", folder=folder.resolve(), epochs=epochs, every=5)
+    theirs = peer("recbole_training", name="KGCN", folder=folder.resolve(), epochs=epochs, every=5)
     model = track.race(track.best(theirs["checks"]), {"ours, at the defaults": {}})
     everyone = np.arange(track.data.n_users)
     ours = min(timeit.repeat(lambda: model.propose(everyone, HEADLINE_K), number=1, repeat=8))

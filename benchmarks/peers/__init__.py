@@ -13,7 +13,8 @@ TORCH = ["torch==2.13.0", "numpy<2", "pyarrow==21.0.0"]
 PACKAGES = {
     "pecanpy_walks": ["pecanpy==2.0.9"],
     "gensim_skipgram": ["gensim==4.4.0"],
-    "recbole_kgcn": ["recbole==1.2.1", *TORCH],
+    "recbole_training": ["recbole==1.2.1", *TORCH],
+    "implicit_top_k": ["implicit==0.7.3"],
     "rectools_sasrec": ["rectools[torch]==0.19.0", *TORCH],
 }
 
@@ -30,3 +31,11 @@ def peer(script: str, **arguments: object) -> Any:
     return json.loads(
         subprocess.run(command, input=given, text=True, stdout=subprocess.PIPE, check=True).stdout
     )
+
+
+def kept(label: str, script: str, **arguments: object) -> Any:
+    """For a peer that takes many minutes: its result is kept, so that a second call resumes."""
+    path = RESULTS / "peers" / f"{label}.json"
+    if not path.exists():
+        path.write_text(json.dumps(peer(script, **arguments)))
+    return json.loads(path.read_text())

@@ -1,4 +1,4 @@
-"""RecBole's KGCN at its defaults, on a whole set: its lists as training goes, and its time to rank."""
+"""A model of RecBole's at its defaults, on a whole set: its lists as training goes, and its time to rank."""
 
 import json
 import sys
@@ -14,6 +14,9 @@ from recbole.config import Config
 from recbole.data import create_dataset, data_preparation
 from recbole.data.interaction import Interaction
 from recbole.utils import get_model, get_trainer, init_seed
+from scipy.sparse import dok_matrix
+
+dok_matrix._update = lambda matrix, cells: matrix._dict.update(cells)  # for LightGCN; SciPy dropped it
 
 FILES = {
     "inter": ("events", {"user_id": "user_id", "item_id": "item_id"}),
@@ -23,20 +26,21 @@ FILES = {
 BLOCK_USERS = 1, 4, 16, 64
 
 
-def configured(folder: Path) -> Any:
+def configured(folder: Path, model: str) -> Any:
     Path("set").mkdir()
-    for suffix, (name, columns) in FILES.items():
+    files = FILES if model == "KGCN" else {"inter": FILES["inter"]}
+    for suffix, (name, columns) in files.items():
         table = pd.read_parquet(folder / f"{name}.parquet")[list(columns)]
         table.to_csv(
             f"set/set.{suffix}", sep="\t", index=False, header=[f"{to}:token" for to in columns.values()]
         )
     settings = {
         "data_path": ".",
-        "load_col": {suffix: list(columns.values()) for suffix, (_, columns) in FILES.items()},
+        "load_col": {suffix: list(columns.values()) for suffix, (_, columns) in files.items()},
         "eval_args": {"split": {"RS": [1, 0, 0]}},
         "use_gpu": False,
     }
-    return Config("KGCN", "set", config_dict=settings)
+    return Config(model, "set", config_dict=settings)
 
 
 @torch.no_grad()
@@ -50,14 +54,14 @@ def ranked(model: Any, seen: torch.Tensor, block: int) -> torch.Tensor:
     return torch.cat(best)
 
 
-def main(folder: str, epochs: int, every: int) -> dict[str, Any]:
-    config = configured(Path(folder))
+def main(name: str, folder: str, epochs: int, every: int) -> dict[str, Any]:
+    config = configured(Path(folder), name)
     init_seed(config["seed"], config["reproducibility"])
     data = create_dataset(config)
     batches = data_preparation(config, data)[0]
     seen = torch.tensor(batches._dataset.inter_matrix().toarray() > 0)
-    model = get_model("KGCN")(config, batches._dataset)
-    trainer = get_trainer(config["MODEL_TYPE"], "KGCN")(config, model)
+    model = get_model(name)(config, batches._dataset)
+    trainer = get_trainer(config["MODEL_TYPE"], name)(config, model)
     users, items = data.field2id_token["user_id"][1:], data.field2id_token["item_id"]
     seconds, checks = 0.0, []
     for epoch in range(epochs):
@@ -65,7 +69,8 @@ def main(folder: str, epochs: int, every: int) -> dict[str, Any]:
         trainer._train_epoch(batches, epoch)
         seconds += time.perf_counter() - started
         if (epoch + 1) % every == 0:
-            checks.append([seconds, dict(zip(users, items[ranked(model, seen, 4)].tolist(), strict=True))])
+            print(f"epoch {epoch + 1}: {seconds:.0f} s")
+            checks.append([seconds, dict(zip(users, items[ranked(model, seen, 64)].tolist(), strict=True))])
     timings = []
     for block in BLOCK_USERS * 2:
         started = time.perf_counter()
