@@ -18,8 +18,8 @@ SPARK = Path(pyspark.__file__).parent
 
 
 @contextmanager
-def local_spark(home: Path, workers: int = 2) -> Iterator[dict[str, Any]]:
-    """Runs until the block ends, with a core for each worker. Yields the `spark` section of a config."""
+def local_spark(home: Path, workers: int = 2, cores: int = 1) -> Iterator[dict[str, Any]]:
+    """Runs until the block ends. Yields the `spark` section of a config."""
     with socket.create_server((HOST, 0)) as probe:
         port = probe.getsockname()[1]
     url, logs = f"spark://{HOST}:{port}", [home / f"worker{number}.log" for number in range(workers)]
@@ -49,7 +49,7 @@ def local_spark(home: Path, workers: int = 2) -> Iterator[dict[str, Any]]:
         _wait_for(
             "elected leader", home / "master.log", start(home / "master.log", "master.Master", "--port", port)
         )
-        size = "--cores", 1, "--memory", "2g"
+        size = "--cores", cores, "--memory", "2g"
         processes = [
             start(log, "worker.Worker", url, *size, "--work-dir", log.with_suffix("")) for log in logs
         ]

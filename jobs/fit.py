@@ -4,6 +4,7 @@ python -m nightrec.jobs.fit RUN_FOLDER MODEL
 """
 
 import gc
+import math
 import sys
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,8 @@ from nightrec.models.base import Model
 from nightrec.models.data import Vocabulary
 from nightrec.models.trainer import Diverged, TrainedModel, best_device
 from nightrec.schemas.errors import BoundToFail
+from nightrec.schemas.records import Sizing
+from nightrec.schemas.tables import FALLBACK
 
 PROBED_USERS = 32
 
@@ -27,10 +30,12 @@ PROBED_USERS = 32
 def fit(run: Run, name: str) -> Result:
     if error := run.result("walks")["failed"].get(name):
         raise BoundToFail(f"its walks were not written: {error}")
-    room, whole = memory.host_room(run), load_for_training(run, 2, name)
+    room = math.inf if name == FALLBACK else memory.host_room(run)  # with no fallback there is no night
+    whole = load_for_training(run, 2, name)
     if reason := registry.model_type(name).unsuited(whole.has):
         return {"skipped": reason}
     shrunk = memory.shrunk(run, name, whole, room)
+    storage.write_record(run.sizing(name), Sizing(shrunk=shrunk))
     ids, cold = _fit_earlier(run, name, shrunk)
     gc.collect()  # only one cut's model is held at a time
     second = registry.create(name, run.config, whole, shrunk)

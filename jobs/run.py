@@ -14,7 +14,7 @@ from nightrec.jobs import storage
 from nightrec.models.progress import Progress, silent
 from nightrec.schemas.config import Config
 from nightrec.schemas.errors import InputError
-from nightrec.schemas.records import Funnel, Manifest, RunKey, StepRecord
+from nightrec.schemas.records import Funnel, Manifest, RunKey, Sizing, StepRecord
 from nightrec.schemas.tables import TABLES, suffix
 
 MANIFEST = "manifest.json"
@@ -73,11 +73,6 @@ class Run:
     def result(self, step: str) -> Result:
         return self.manifest.steps[step].result
 
-    def shrunk(self, model: str) -> dict[str, Any]:
-        """The settings that were changed, for this fitted model to fit its device."""
-        record = self.manifest.steps.get(fit_step(model))
-        return dict(record.result.get("shrunk", {})) if record else {}
-
     def record(self, step: str, record: StepRecord) -> None:
         with self.amending() as manifest:
             manifest.steps[step] = record
@@ -119,6 +114,13 @@ class Run:
 
     def model(self, name: str, cut: int) -> Path:
         return self.models / name / f"cut{cut}.safetensors"
+
+    def sizing(self, model: str) -> Path:
+        return self.models / model / "sizing.json"
+
+    def shrunk(self, model: str) -> dict[str, Any]:
+        path = self.sizing(model)
+        return storage.read_record(path, Sizing).shrunk if path.exists() else {}
 
     @property
     def lesson(self) -> Path:

@@ -1,6 +1,5 @@
 """Items with the attributes of a user's own. They need no event of their own to be proposed."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from nightrec.models.data import Has, Indices
 from nightrec.models.evidence import MISSING, Evidence, Kind
 from nightrec.models.kernels.contributions import nearest_by_attribute
 from nightrec.models.taste import TasteSettings, scaled, unit_rows
+from nightrec.models.threads import shared_property
 from nightrec.models.tuned import Options
 from nightrec.models.two_hop import TwoHopModel
 
@@ -48,7 +48,7 @@ class Content(TwoHopModel[ContentSettings]):
         own, shared = nearest_by_attribute(*self._witnesses, users, items)
         return Evidence.of(Kind.ATTRIBUTE, own != MISSING, own, shared)
 
-    @cached_property
+    @shared_property
     def _witnesses(self) -> tuple[csr_array, csr_array]:
         return capped(self.taste()), unit_rows(self.data.graph("item_attributes"))
 

@@ -51,9 +51,9 @@ class Ease(ItemToItemModel[EaseSettings]):
 
     @classmethod
     def shrunk(cls, settings: EaseSettings, data: Dataset, room: float) -> dict[str, Any]:
-        """It keeps fewer of the items."""
+        """It keeps fewer of the items. A power of two stays the same from night to night."""
         needed = min(settings.memory_gb * 1e9, BYTES_A_CELL * data.n_items**2)
-        return {} if needed <= room else {"memory_gb": room / 1e9}
+        return {} if needed <= room else {"memory_gb": 2 ** math.floor(math.log2(max(room, 1) / 1e9))}
 
     def options(self) -> Options:
         return super().options() | {"directed": (0, 1) if self.data.timed else (0,), "ridge": (3, 1, 10)}

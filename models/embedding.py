@@ -14,7 +14,7 @@ from nightrec.models.dot_product import DotProductModel, DotProductSettings
 from nightrec.models.dots import dots
 from nightrec.models.losses import bpr, logistic, sampled_softmax
 from nightrec.models.ragged import distinct
-from nightrec.models.sampling import Positives
+from nightrec.models.sampling import BATCHES_A_PASS, Positives
 from nightrec.models.trainer import best_device
 
 HAND, HAND_USERS = 256, 2048
@@ -45,6 +45,12 @@ class EmbeddingModel[S: EmbeddingSettings](DotProductModel[S]):
     @classmethod
     def training_vectors(cls, settings: S, data: Dataset) -> float:
         return cls.copies * (data.n_users + data.n_nodes)
+
+    @classmethod
+    def training_scores(cls, settings: S, data: Dataset) -> float:
+        """The softmax's, for the users of a batch."""
+        users = min(data.n_users, len(data.interactions.user) / BATCHES_A_PASS[0])
+        return users * min(settings.negatives, data.n_items)
 
     @abstractmethod
     def encode(self) -> Tensor:

@@ -1,7 +1,5 @@
 """What other users have, where something but a history ties them to this one."""
 
-from functools import cached_property
-
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -9,6 +7,7 @@ from nightrec.models.data import Has, Indices
 from nightrec.models.evidence import MISSING, Evidence, Kind
 from nightrec.models.kernels.products import product_entries
 from nightrec.models.taste import TasteSettings, scaled, unit_rows
+from nightrec.models.threads import shared_property
 from nightrec.models.two_hop import TwoHopModel
 
 SHRINK = 20
@@ -38,7 +37,7 @@ class Friends(PeerModel):
         friends = product_entries(self._ties, self.data.owned, users, items)
         return Evidence.of(Kind.FRIENDS, friends > 0, detail=friends.astype(np.int64))
 
-    @cached_property
+    @shared_property
     def _ties(self) -> csr_array:
         return self.data.graph("user_friends").sign()
 

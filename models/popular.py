@@ -1,5 +1,7 @@
 """The same list for everyone: the items that most users have wanted lately."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -22,6 +24,7 @@ class Popular(TunedModel[RecencySettings]):
     def __init__(self, settings: RecencySettings, data: Dataset, seed: int) -> None:
         super().__init__(settings, data, seed)
         self.register_buffer("item_scores", torch.zeros(data.n_items))
+        self.register_load_state_dict_post_hook(lambda model, _: model._forget_order())
 
     def count(self) -> None:
         """A user counts once for an item, however often they came back to it."""
@@ -34,6 +37,10 @@ class Popular(TunedModel[RecencySettings]):
         self.item_scores.copy_(
             torch.from_numpy(np.bincount(pairs.item, self.capped(votes), self.data.n_items))
         )
+        self._forget_order()
+
+    def _forget_order(self) -> None:
+        vars(self).pop("_ranked", None)
 
     def capped(self, votes: NDArray[np.float64]) -> NDArray[np.float64]:
         """So that a bot, or one huge order, weighs no more than a few usual users."""
@@ -47,9 +54,13 @@ class Popular(TunedModel[RecencySettings]):
 
     def overall(self, k: int) -> Indices:
         """The best k available items, for a visitor of whom nothing is known."""
+        return self._ranked[:k]
+
+    @cached_property
+    def _ranked(self) -> Indices:
         order = np.argsort(-self.item_scores.numpy(), kind="stable")
-        best: Indices = order[self.data.eligibility.available[order]][:k]
-        return best
+        ranked: Indices = order[self.data.eligibility.available[order]]
+        return ranked
 
     def propose(self, users: Indices, k: int) -> Lists:
         items = by_order(self.overall(self.data.n_items), users, k, self.data.eligibility)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
 from nightrec.models.data import Dataset, Indices, Mask
-from nightrec.models.ragged import fixed, spans
+from nightrec.models.ragged import fixed, pieces, spans
 
 NO_EDGE = -1
 """Pads the interactions that are hidden."""
@@ -22,21 +22,28 @@ class Adjacency(NamedTuple):
     starts: Tensor
     columns: Tensor
     values: Tensor
+    pieces: tuple[Tensor, Tensor] | None = None
 
     @classmethod
     def of(cls, matrix: csr_array, like: Tensor) -> Self:
         starts, columns = (torch.tensor(each, device=like.device) for each in (matrix.indptr, matrix.indices))
-        return cls(starts, columns, like.new_tensor(matrix.data))
+        return cls(starts, columns, like.new_tensor(matrix.data), pieces(matrix.indptr, like.device))
 
     def times(self, dense: Tensor) -> Tensor:
+        starts, rows = self.pieces or (self.starts, None)
         # The same product as torch.sparse.mm, from a kernel that is faster on a CPU.
-        return embedding_bag(
+        sums = embedding_bag(
             self.columns,
             dense,
-            self.starts,
+            starts,
             mode="sum",
             per_sample_weights=self.values.to(dense.dtype),
             include_last_offset=True,
+        )
+        return (
+            sums
+            if rows is None
+            else sums.new_zeros(len(self.starts) - 1, dense.shape[1]).index_add_(0, rows, sums)
         )
 
 
@@ -76,7 +83,7 @@ class Sums:
         """Sums that cover these rows, and where each of the rows is among them."""
         if fixed(rows) and torch.is_grad_enabled():
             return self(dense), rows
-        (starts, columns, values), (rows, places) = self._forward, rows.unique(return_inverse=True)
+        (starts, columns, values, _), (rows, places) = self._forward, rows.unique(return_inverse=True)
         entries, _ = spans(starts[rows].long(), starts[rows + 1].long())
         bounds = nn.functional.pad((starts[rows + 1] - starts[rows]).cumsum(0), (1, 0))
         return Adjacency(bounds, columns[entries].long(), values[entries]).times(dense), places
@@ -98,6 +105,7 @@ class View(NamedTuple):
     """The bipartite graph of some of the interactions. Nodes are the users, then the items."""
 
     self_loops: bool
+    pieces: tuple[Tensor, Tensor] | None
     starts: Tensor
     rows: Tensor
     columns: Tensor
@@ -116,8 +124,10 @@ class View(NamedTuple):
         entries = np.full((2, len(chosen) + 1), len(keys))
         entries[:, np.flatnonzero(chosen)] = places[: 2 * len(users)].reshape(2, -1)
         rows, columns = np.divmod(keys, n)
-        arrays = np.searchsorted(rows, np.arange(n + 1)), rows, columns, support, entries
-        return cls(self_loops, *(torch.as_tensor(each, dtype=torch.int32, device=device) for each in arrays))
+        starts = np.searchsorted(rows, np.arange(n + 1)).astype(np.int32)
+        arrays = starts, rows, columns, support, entries
+        tensors = (torch.as_tensor(each, dtype=torch.int32, device=device) for each in arrays)
+        return cls(self_loops, pieces(starts, device), *tensors)
 
     def normalised(self, hidden: Tensor) -> tuple[Adjacency, Tensor]:
         """Â = D^-½ A D^-½ as if the `hidden` interactions had never been, and who still has a neighbour."""
@@ -127,4 +137,4 @@ class View(NamedTuple):
         degree = nn.functional.pad(standing.cumsum(0), (1, 0))[self.starts].diff()
         scale = degree.clamp(min=1).float().rsqrt()
         values = standing * scale.index_select(0, self.rows) * scale.index_select(0, self.columns)
-        return Adjacency(self.starts, self.columns, values), degree > self.self_loops
+        return Adjacency(self.starts, self.columns, values, self.pieces), degree > self.self_loops

@@ -4,12 +4,16 @@ A CPU does just what is needed. A GPU would have to stop and tell the host how m
 in shapes that are fixed beforehand.
 """
 
+from typing import Any
+
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from torch import Tensor
 
 FIXED_ON = {"cuda"}
+LONGEST_PIECE = 256
 
 
 def fixed(tensor: Tensor) -> bool:
@@ -62,6 +66,15 @@ def evenly(count: int, total: Tensor, random: torch.Generator) -> Tensor:
     """A spot in each equal slice of 0..total: less noise than free draws, and memory is read in order."""
     within = 0.999_999 * torch.rand(count, generator=random, device=random.device, dtype=torch.float64)
     return (within + torch.arange(count, device=random.device)) / count * total
+
+
+def pieces(bounds: NDArray[Any], device: torch.device) -> tuple[Tensor, Tensor] | None:
+    """Finer bounds for a sparse matrix's rows, and each piece's row. A GPU sums a row on one thread."""
+    if device.type not in FIXED_ON:
+        return None
+    finer = np.union1d(bounds, np.arange(0, bounds[-1], LONGEST_PIECE)).astype(bounds.dtype)
+    rows = np.searchsorted(bounds, finer[:-1], side="right") - 1
+    return torch.tensor(finer, device=device), torch.tensor(rows, device=device)
 
 
 class PairSet:

@@ -2,12 +2,25 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, cached_property
+from threading import RLock
+from typing import TYPE_CHECKING, Any
 
 import torch
 from threadpoolctl import ThreadpoolController
 
 _libraries = cache(ThreadpoolController)
+_filling = RLock()
+
+
+class shared_property[Value](cached_property[Value]):
+    """For a large cache that few blocks need: one thread works it out, and any other waits for it."""
+
+    if not TYPE_CHECKING:  # which keeps the parent's overloads
+
+        def __get__(self, instance: Any, owner: type | None = None) -> Any:
+            with _filling:
+                return super().__get__(instance, owner)
 
 
 def cores() -> int:

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from nightrec.models.dots import dots
 from nightrec.models.evidence import MISSING, Evidence, Kind
 from nightrec.models.kernels.contributions import nearest_by_vector
 from nightrec.models.taste import taste
+from nightrec.models.threads import shared_property
 from nightrec.models.topk import Lists, by_dots
 from nightrec.schemas.errors import BoundToFail
 from nightrec.schemas.section import Section
@@ -40,13 +40,19 @@ class VectorModel[S: VectorSettings](Model[S]):
         """How many it holds at the peak of a step. The factors come from `benchmarks.scale`."""
 
     @classmethod
+    def training_scores(cls, settings: S, data: Dataset) -> float:
+        """Likewise the single numbers, which no narrowing makes fewer."""
+        return 0
+
+    @classmethod
     def shrunk(cls, settings: S, data: Dataset, room: float) -> dict[str, Any]:
         """Vectors are halved in width, unless the config gave theirs."""
-        width, a_dimension = settings.dimensions, 4 * cls.training_vectors(settings, data)
-        while width * a_dimension > room:
+        width = settings.dimensions
+        vectors, scores = cls.training_vectors(settings, data), cls.training_scores(settings, data)
+        while (needed := 4 * (width * vectors + scores)) > room:
             if width <= NARROWEST or "dimensions" in settings.model_fields_set:
                 raise BoundToFail(
-                    f"at {width} dimensions it needs about {width * a_dimension / 1e9:.2g} GB, and there is "
+                    f"at {width} dimensions it needs about {needed / 1e9:.2g} GB, and there is "
                     f"room for {room / 1e9:.2g} GB. Lower its `dimensions`, or give it more memory"
                 )
             width //= 2
@@ -93,7 +99,7 @@ class VectorModel[S: VectorSettings](Model[S]):
         own = nearest_by_vector(*self._witnesses, users, items)
         return Evidence.of(Kind.ITEM, own != MISSING, own)
 
-    @cached_property
+    @shared_property
     def _witnesses(self) -> tuple[csr_array, Floats]:
         """Less their mean, as what all items have in common tells nothing of two."""
         units = normalize(self.item_vectors - self.item_vectors.mean(0)).float().cpu().numpy()

@@ -129,6 +129,13 @@ class Manifest(BaseModel):
         return all(self.steps[name].token == token for name, token in record.after.items())
 
 
+class Sizing(BaseModel):
+    """The settings that were changed for a model to fit its device. It is loaded with the same."""
+
+    format_version: Literal[1] = FORMAT_VERSION
+    shrunk: dict[str, Any]
+
+
 class Lesson(BaseModel):
     """What the teachers taught the ranker."""
 

@@ -20,7 +20,7 @@ def test_a_master_with_two_workers_and_the_settings_for_large_logs_gives_the_sam
     models, inputs = ["item_knn", "mnher", "sasrec"], {"events": random_log(n_users=130)}
     settings = {"target": "buy", "models": QUICK, "top_k": 1000, "gate": {"min_lift": -1}}
     run_night(load_config(write_shop(tmp_path / "local", inputs, **settings)), D, models)
-    with local_spark(tmp_path / "spark") as spark:
+    with local_spark(tmp_path / "spark", workers=2, cores=2) as spark:
         spark["conf"] |= {"spark.sql.adaptive.enabled": True, "spark.sql.shuffle.partitions": 7}
         config = write_shop(tmp_path / "cluster", inputs, spark=spark, **settings)
         run = command(config, tmp_path / "cluster/out", "--date", str(D), "--models", ",".join(models))

@@ -1,10 +1,15 @@
 """The step `rank` on a cluster. The driver teaches the ranker, and the executors make the users' lists."""
 
+import math
 from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
+
+import torch
+from py4j.protocol import Py4JJavaError
+from pyspark.resource import ResourceProfileBuilder, TaskResourceRequests
 
 from nightrec.jobs import rank as ranking
 from nightrec.jobs import storage
@@ -22,36 +27,52 @@ def rank(run: Run) -> Result:
 
 
 def on_cluster(server: Server) -> Iterator[Block]:
-    """A task takes a block of users for each of its cores, and leaves their rows in the run's folder."""
+    """A task takes a whole executor, so that its cores share one copy of the models: a block for each."""
     run, context = server.run, session(server.run.config, server.run.manifest.files).sparkContext
-    cores = int(context.getConf().get("spark.task.cpus", "1"))
-    without = frozenset(run.manifest.models).difference(server.panel.sources)
-    task = partial(_write_blocks, run.folder.absolute(), without, uuid4().hex)
+    cores, without = _executor_cores(context), frozenset(run.manifest.models).difference(server.panel.sources)
+    whole_executor = ResourceProfileBuilder().require(TaskResourceRequests().cpus(cores)).build
+    numbers = context.parallelize(range(server.n_blocks), math.ceil(server.n_blocks / cores))
+    task = partial(_write_blocks, run.folder.absolute(), without, uuid4().hex, cores)
+    storage.remove(run.blocks)
     try:
-        numbers = context.parallelize(range(server.n_blocks), -(-server.n_blocks // cores))
-        outcomes = numbers.mapPartitions(task).collect()
-        for outcome in outcomes:
-            if isinstance(outcome, ModelFailed):
-                raise outcome
-        for number, over_caps in enumerate(outcomes):
+        for number, over_caps in enumerate(
+            numbers.mapPartitions(task).withResources(whole_executor).collect()
+        ):
             yield Block(storage.read_table(run.blocks / f"{number}.parquet"), over_caps)
+    except Py4JJavaError:
+        for fault in run.blocks.glob("*.failed"):
+            raise ModelFailed(fault.read_text(encoding="utf-8"), fault.stem) from None
+        raise
     finally:
+        context.cancelAllJobs()
         storage.remove(run.blocks)
 
 
-def _write_blocks(folder: Path, without: frozenset[str], attempt: str, numbers: Iterable[int]) -> list[Any]:
-    """How many lists of each block pass a cap. A model's crash is returned, or Spark would lose its name."""
+def _executor_cores(context: Any) -> int:
+    """Of the smallest. Python's API does not tell them."""
+    context.range(1).count()  # waits for an executor
+    listed = context._jsc.sc().statusStore().executorList(True)
+    executors = map(listed.apply, range(listed.size()))
+    return min((int(each.totalCores()) for each in executors if each.id() != "driver"), default=1)
+
+
+def _write_blocks(
+    folder: Path, without: frozenset[str], attempt: str, cores: int, numbers: Iterable[int]
+) -> list[int]:
+    """Returns how many lists of each block pass a cap."""
 
     def write(number: int) -> int:
         rows, over_caps = server.block(number)
         storage.write_table(server.run.blocks / f"{number}.parquet", rows.schema, [rows])
         return over_caps
 
+    torch.set_num_threads(cores)
     try:
         server = _server(folder, without, attempt)
         return in_threads(write, numbers)
-    except ModelFailed as failure:
-        return [failure]
+    except ModelFailed as failure:  # Spark tries again, and in the end passes on no more than a traceback
+        storage.write_text(Run.open(folder).blocks / f"{failure.model}.failed", str(failure))
+        raise
 
 
 @lru_cache(1)

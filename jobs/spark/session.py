@@ -7,8 +7,7 @@ import shutil
 import sys
 import warnings
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from operator import call
+from concurrent.futures import ThreadPoolExecutor, as_completed, wait
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +87,16 @@ def session(config: Config, files: Files) -> SparkSession:
 def together[Done](jobs: Iterable[Callable[[], Done]]) -> list[Done]:
     """One job is planned on one core, and its last tasks leave the others idle. Several fill the gaps."""
     with ThreadPoolExecutor(JOBS_AT_ONCE) as pool:
-        return list(pool.map(call, jobs))
+        futures = [pool.submit(job) for job in jobs]
+        try:
+            for future in as_completed(futures):
+                future.result()
+        finally:  # after a failure or a time-out, the others must not hold the step up
+            pool.shutdown(wait=False, cancel_futures=True)
+            while running := [future for future in futures if not future.done()]:
+                SparkSession.active().sparkContext.cancelAllJobs()
+                wait(running, timeout=1)
+    return [future.result() for future in futures]
 
 
 def literal(path: Path) -> str:

@@ -16,6 +16,7 @@ from nightrec.models.evidence import Evidence
 from nightrec.models.kgacn.neighbours import Neighbours
 from nightrec.models.kgacn.paths import PathFinder, Paths
 from nightrec.models.tensors import seeded
+from nightrec.models.threads import shared_property
 from nightrec.models.topk import Lists
 
 WEIGHT_RATE, RELATION_RATE = 0.01, 0.3
@@ -144,7 +145,7 @@ class Kgacn(EmbeddingModel[KgacnSettings]):
         order = np.argsort(-scores, kind="stable")[:, :k]
         return Lists(np.take_along_axis(items, order, axis=1), np.take_along_axis(scores, order, axis=1))
 
-    @cached_property
+    @shared_property
     def path_finder(self) -> PathFinder:
         return PathFinder(self.data, self.neighbours.edges, self.settings.other_events)
 

@@ -12,6 +12,7 @@ from nightrec.models.evidence import common
 from nightrec.models.kernels.neighbours import best_neighbours
 from nightrec.models.reasons import words
 from nightrec.models.taste import conversion, scaled
+from nightrec.models.threads import shared_property
 
 OFTEN, COMPANIONS = 3, 100
 """Two items go together if so many users have both, and one is among so many nearest to the other."""
@@ -51,7 +52,7 @@ class Facts:
     def oldest(self) -> float:
         return float(self.data.interactions.age.max())
 
-    @cached_property
+    @shared_property
     def telling_events(self) -> csr_array:
         """Each pair's interaction to name, from 1.
 
@@ -67,11 +68,11 @@ class Facts:
         best = order[np.flatnonzero(np.diff(pairs.of_interaction[order], append=-1))]
         return csr_array((best + 1, (pairs.user, pairs.item)), data.owned.shape)
 
-    @cached_property
+    @shared_property
     def target_days(self) -> csr_array:
         return self.data.matrix(self.data.interactions.event == self.data.target)
 
-    @cached_property
+    @shared_property
     def companions(self) -> csr_array:
         """The items that the same users did the target event on, and more of them than chance would give."""
         done = self.target_days.sign()

@@ -22,7 +22,8 @@ class Wording:
         self, data: Dataset, titles: pa.Array, most_friends: int, voided: Container[str] = ()
     ) -> None:
         """`voided` has the event types of which some had no positive value, and so are not in `data`."""
-        self.data, self.most_friends, events = data, most_friends, data.ids.event.to_pylist()
+        self.data, events = data, data.ids.event.to_pylist()
+        self.at_limit = np.diff(data.graph("user_friends").indptr) >= most_friends
         self.facts = Facts(data)
         names = pc.coalesce(titles, pc.binary_join_element_wise("item ", data.ids.item, ""))
         cut = pc.utf8_replace_slice(names, words.LONGEST_NAME, 2**31, "…")
@@ -62,8 +63,7 @@ class Wording:
             kind[(kind == Kind.NEW) & (data.audience[items] > 0)] = Kind.STANDING
         detail[kind == Kind.STANDING] = self.facts.standings[items[kind == Kind.STANDING]]
         detail[kind == Kind.NEW] = data.audience[items[kind == Kind.NEW]] > 0
-        degrees = np.diff(data.graph("user_friends").indptr)
-        kind[(kind == Kind.FRIENDS) & (degrees[users] >= self.most_friends)] = SOME_FRIENDS
+        kind[(kind == Kind.FRIENDS) & self.at_limit[users]] = SOME_FRIENDS
         return kind, detail
 
     def _by_history(self, users: Indices, items: Indices, own: Indices) -> tuple[Indices, Indices]:

@@ -19,7 +19,7 @@ DATA = planted()[0]
 def test_vectors_narrow_to_fit_unless_the_config_gave_their_width(name):
     kind = registry.model_type(name)
     usual = kind.Settings()
-    needed = 4 * usual.dimensions * kind.training_vectors(usual, DATA)
+    needed = 4 * (usual.dimensions * kind.training_vectors(usual, DATA) + kind.training_scores(usual, DATA))
     assert kind.shrunk(usual, DATA, needed) == {}
     assert kind.shrunk(usual, DATA, needed - 1) == {"dimensions": usual.dimensions // 2}
     for settings, room in ((kind.Settings(dimensions=usual.dimensions), needed - 1), (usual, needed / 5)):
@@ -30,7 +30,7 @@ def test_vectors_narrow_to_fit_unless_the_config_gave_their_width(name):
 def test_ease_keeps_as_many_items_as_fit():
     kind = registry.model_type("ease")
     assert kind.shrunk(kind.Settings(), DATA, 8 * 400**2) == {}
-    assert kind(kind.Settings(**kind.shrunk(kind.Settings(), DATA, 8 * 100.5**2)), DATA, 0).room == 100
+    assert kind(kind.Settings(**kind.shrunk(kind.Settings(), DATA, 1.5e9 * 2**-14)), DATA, 0).room == 87
 
 
 def test_a_night_serves_a_narrowed_model_and_goes_on_without_one_too_large(tmp_path):

@@ -63,6 +63,7 @@ def test_fixed_shapes_give_the_same_loss_and_gradients(name, settings, monkeypat
     )
     exact = step(scrambled(create(name, DATA, dimensions=8, **settings)))
     monkeypatch.setattr(ragged, "FIXED_ON", {"cpu"})
+    monkeypatch.setattr(ragged, "LONGEST_PIECE", 7)
     torch.testing.assert_close(step(scrambled(create(name, DATA, dimensions=8, **settings))), exact)
 
 
