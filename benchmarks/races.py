@@ -92,14 +92,19 @@ class Track(NamedTuple):
 
 
 @app.command()
-def lightgcn(folder: Path, nights: bool = False) -> None:
-    """The peer's 300 epochs are scored once, and kept. Its pace is measured anew, beside each run of ours."""
-    track, how = (
-        Track.of(folder, "lightgcn"),
-        {"name": "LightGCN", "folder": folder.resolve(), "every": EVERY},
-    )
-    checks = kept(f"lightgcn_{folder.name}_300", "recbole_training", epochs=300, **how)["checks"]
-    epochs, ndcg = track.best([(EVERY * done, lists) for done, (_, lists) in enumerate(checks, start=1)])
+def lightgcn(folder: Path, nights: bool = False, best: tuple[int, float] | None = None) -> None:
+    """The peer's pace is measured beside each run of ours. Its 300 epochs are scored once, and kept.
+
+    `--best EPOCHS NDCG` spares those, where its best is known. `--nights` times whole commands too.
+    """
+    track = Track.of(folder, "lightgcn")
+    how = {"name": "LightGCN", "folder": folder.resolve(), "every": EVERY}
+
+    def scored() -> Check:
+        checks = kept(f"lightgcn_{folder.name}", "recbole_training", epochs=300, **how)["checks"]
+        return track.best([(EVERY * done, lists) for done, (_, lists) in enumerate(checks, start=1)])
+
+    epochs, ndcg = best or scored()
 
     def theirs() -> float:
         return float(epochs * peer("recbole_training", epochs=EVERY, **how)["checks"][0][0] / EVERY)

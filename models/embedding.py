@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from nightrec.models.data import Dataset, Indices
 from nightrec.models.dot_product import DotProductModel, DotProductSettings
 from nightrec.models.dots import dots
-from nightrec.models.losses import bpr, logistic, sampled_softmax
+from nightrec.models.losses import MOST_KEPT, bpr, logistic, sampled_softmax
 from nightrec.models.ragged import distinct
 from nightrec.models.sampling import BATCHES_A_PASS, Positives
 from nightrec.models.trainer import best_device
@@ -49,7 +49,7 @@ class EmbeddingModel[S: EmbeddingSettings](DotProductModel[S]):
     @classmethod
     def training_scores(cls, settings: S, data: Dataset) -> float:
         """The softmax's, for the users of a batch."""
-        users = min(data.n_users, len(data.interactions.user) / BATCHES_A_PASS[0])
+        users = min(data.n_users, len(data.interactions.user) / BATCHES_A_PASS[0], MOST_KEPT)
         return users * min(settings.negatives, data.n_items)
 
     @abstractmethod

@@ -6,6 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
+from torch.utils.checkpoint import checkpoint
+
+MOST_KEPT, BLOCK = 131_072, 8192
+"""The scores of more queries are made in blocks, and made again for the gradient."""
 
 
 class _LogSumExpOfDots(torch.autograd.Function):
@@ -33,6 +37,15 @@ class _LogSumExpOfDots(torch.autograd.Function):
 
 def _rivals(queries: Tensor, keys: Tensor, offsets: Tensor | None, hands: int) -> Tensor:
     """Each query's log Σ e^(q·n). With several hands, it meets a share of the keys, which stands for all."""
+    if hands == 1 and len(queries) > MOST_KEPT and (offsets is None or offsets.ndim == 1):
+        return torch.cat(
+            [
+                checkpoint(
+                    _LogSumExpOfDots.apply, some, keys, offsets, use_reentrant=False, preserve_rng_state=False
+                )
+                for some in queries.split(BLOCK)
+            ]
+        )
     if hands == 1:
         whole: Tensor = _LogSumExpOfDots.apply(queries, keys, offsets)
         return whole

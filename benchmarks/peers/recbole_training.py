@@ -72,7 +72,7 @@ def main(name: str, folder: str, epochs: int, every: int) -> dict[str, Any]:
             print(f"epoch {epoch + 1}: {seconds:.0f} s")
             checks.append([seconds, dict(zip(users, items[ranked(model, seen, 64)].tolist(), strict=True))])
     timings = []
-    for block in BLOCK_USERS * 2:
+    for block in BLOCK_USERS * 2 if name == "KGCN" else BLOCK_USERS[-1:]:
         started = time.perf_counter()
         ranked(model, seen, block)
         timings.append(time.perf_counter() - started)

@@ -25,6 +25,8 @@ logging.getLogger("py4j").setLevel(logging.WARNING)  # or Airflow shows its chat
 TINY_INPUT_BYTES, SMALL_INPUT_BYTES = 2 * 2**20, 32 * 2**20
 QUICK_JAVA = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=240m"
 """The first flag would shrink the code cache to what a long backfill fills."""
+THRIFTY_JAVA = "-XX:G1PeriodicGCInterval=15000"
+"""An idle driver gives its heap back, which training needs."""
 JOBS_AT_ONCE = 3
 
 ALWAYS = {
@@ -47,7 +49,7 @@ LOCAL = {"spark.driver.bindAddress": "127.0.0.1", "spark.driver.host": "127.0.0.
 def _sized(size: int) -> dict[str, str]:
     """On a small input, planning and compiling cost more than they save."""
     small = size < SMALL_INPUT_BYTES
-    java = QUICK_JAVA if size < TINY_INPUT_BYTES else ""
+    java = QUICK_JAVA if size < TINY_INPUT_BYTES else THRIFTY_JAVA
     log4j = Path(__file__).with_name("log4j2.properties").resolve().as_uri()
     return {
         "spark.sql.shuffle.partitions": "2" if small else "200",

@@ -24,8 +24,13 @@ def best_neighbours(own: csr_array, members: csr_array, k: int, seed: int) -> tu
 
 
 def _arrays(matrix: csr_array) -> Csr:
-    matrix = matrix.sorted_indices()  # sums then run in one order, however the rows arrived
-    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data.astype(np.float32)
+    if not matrix.has_sorted_indices:  # sums must run in one order, however the rows arrived
+        matrix = matrix.sorted_indices()
+    return (
+        matrix.indptr.astype(np.int64),
+        np.asarray(matrix.indices, np.int32),
+        np.asarray(matrix.data, np.float32),
+    )
 
 
 @njit(cache=True, nogil=True)

@@ -68,6 +68,20 @@ def test_with_two_hands_each_half_of_the_queries_meets_half_of_the_negatives_twi
     torch.testing.assert_close(found, due)
 
 
+def test_a_large_batch_made_in_blocks_has_the_same_loss_and_gradients(monkeypatch):
+    random = torch.Generator().manual_seed(0)
+    queries, keys = (torch.randn(n, 3, generator=random, requires_grad=True) for n in (7, 5))
+
+    def step():
+        loss = sampled_softmax(torch.zeros(7), queries, torch.arange(7), keys, torch.arange(5.0))
+        return loss, torch.autograd.grad(loss, (queries, keys))
+
+    whole = step()
+    for name in ("MOST_KEPT", "BLOCK"):
+        monkeypatch.setattr(f"nightrec.models.losses.{name}", 3)
+    torch.testing.assert_close(step(), whole)
+
+
 def test_dots_and_their_gradients_match_plain_indexing():
     random = torch.Generator().manual_seed(0)
     left, right = (torch.randn(n, 19, generator=random, requires_grad=True) for n in (5, 7))
