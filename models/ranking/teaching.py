@@ -16,8 +16,8 @@ from nightrec.schemas.tables import BLEND, HEADLINE, HEADLINE_K, TREES
 FOLDS = 4
 FEWEST_FOR_TREES = 50
 """Teachers whose shortlist holds something that they wanted."""
-FEWEST_FOR_SOURCE = 20
-"""Teachers who are better off with it."""
+FEWEST_AHEAD = 20
+"""Teachers who are better off with the simpler lists, for those to be served."""
 
 
 def cross_validate(proposals: Proposals, teachers: Holdout, seed: int) -> tuple[Lesson, dict[str, Lists]]:
@@ -60,11 +60,15 @@ def _contest(
 
 
 def choose(merged: dict[str, PerUser], source: PerUser) -> str | None:
-    """None for the source. Resting on one model is the riskier bet, so it must lead by a standard error."""
-    best = max(merged, key=lambda name: merged[name].sum())
-    lead = source - merged[best]
-    clear = (lead > 0).sum() >= FEWEST_FOR_SOURCE and lead.mean() > lead.std(ddof=1) / len(lead) ** 0.5
-    return None if clear else best
+    """None for the source. The trees yield to the blend, and either to the source, only to a clear lead."""
+    best = TREES if TREES in merged and not _leads(merged[BLEND], merged[TREES]) else BLEND
+    return None if _leads(source, merged[best]) else best
+
+
+def _leads(marks: PerUser, others: PerUser) -> bool:
+    """By a standard error. Less is mostly the teachers' luck."""
+    lead = marks - others
+    return bool((lead > 0).sum() >= FEWEST_AHEAD and lead.mean() > lead.std(ddof=1) / len(lead) ** 0.5)
 
 
 def teach(lesson: Lesson, proposals: Proposals, holdout: Holdout, seed: int) -> Ranker:

@@ -145,6 +145,7 @@ def test_few_teachers_get_no_trees_and_a_clear_leader_is_served_as_it_is():
 def test_a_source_that_leads_by_chance_is_not_chosen():
     blend = np.tile([0.0, 1.0], 50)
     assert choose({"blend": blend, "ranker": blend * 0.9}, blend[::-1] + 0.05) == "blend"
+    assert choose({"blend": blend + 0.001, "ranker": blend[::-1]}, 0 * blend) == "ranker"
     assert choose({"blend": blend, "ranker": blend * 1.1}, blend[::-1] + 0.2) is None
     assert choose({"blend": np.zeros(500)}, 1.0 * (np.arange(500) < 3)) == "blend"
 
