@@ -86,7 +86,7 @@ def race(run: Run, name: str) -> list[str] | None:
         data.has
     ):
         return None
-    model = registry.create(name, run.config, data)
+    model = registry.create(name, run.config, data, {"replay": True})
     assert isinstance(model, TrainedModel)
     ours, eager = (model.steps_per_pass * step(model) for step in (our_step, eager_step))
     plain = plain_pass(name, data)
@@ -97,7 +97,7 @@ def main(folder: Path) -> None:
     run = Run.open(folder)
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}\n")
     rows = [row for name in run.manifest.models if name in registry.ON_GPU and (row := race(run, name))]
-    print_table(["a pass, ms", "plain", "eager at our batch size", "ours", "ratio"], rows)
+    print_table(["a pass, ms", "plain", "eager at our batch size", "replayed", "ratio"], rows)
     for step in plan(run.manifest.models):
         if step.name == "rank" or step.name.startswith("fit_"):
             take_step(step, folder)

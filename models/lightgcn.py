@@ -11,7 +11,7 @@ from nightrec.models.propagation import View, mean, propagate
 
 class LightGcn(GraphModel[GraphSettings]):
     Settings = GraphSettings
-    copies = 16
+    copies = 20
 
     @cached_property
     def view(self) -> View:

@@ -50,7 +50,7 @@ class MnherSettings(EmbeddingSettings):
 
 class Mnher(EmbeddingModel[MnherSettings]):
     Settings = MnherSettings
-    copies = 20
+    copies = 26
     graphs = frozenset({"user_projection", "user_friends", "item_projection", "item_tags"})
 
     def __init__(self, settings: MnherSettings, data: Dataset, seed: int) -> None:

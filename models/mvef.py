@@ -27,7 +27,7 @@ class MvefSettings(GraphSettings):
 
 class Mvef(GraphModel[MvefSettings]):
     Settings = MvefSettings
-    copies = 12
+    copies = 20
     self_loops = True
     output_slope = 0.8
     """A steeper bend leaves all vectors pointing one way, which training must first undo."""

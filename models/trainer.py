@@ -39,6 +39,8 @@ class TrainingSettings(Section):
     catch_up_passes: int = Field(12, ge=0)
     warm_passes: int = Field(3, ge=0)
     """Over cut 1, after a warm start."""
+    replay: bool = False
+    """On a GPU, record a step once and replay it, with TF32 products. Off until a card has tested it."""
 
 
 class TrainedModel[S: TrainingSettings](Model[S]):
@@ -46,7 +48,7 @@ class TrainedModel[S: TrainingSettings](Model[S]):
 
     @abstractmethod
     def loss(self, random: torch.Generator) -> Tensor:
-        """On a GPU it is recorded once, so it may not read a tensor's value in Python. See `ragged`."""
+        """On a GPU it may be recorded once, so it may not read a tensor's value in Python. See `ragged`."""
 
     @abstractmethod
     def refresh(self) -> None:
@@ -117,7 +119,7 @@ class TrainedModel[S: TrainingSettings](Model[S]):
             optimiser.zero_grad()  # gradients are as large as the model
             return loss.detach()
 
-        losses = replayed(step, random) if on_gpu else (step() for _ in count())
+        losses = replayed(step, random) if on_gpu and self.settings.replay else (step() for _ in count())
         for done, loss in enumerate(islice(losses, steps), start=1):
             if slow_down:
                 torch.mul(first_rates, 1 - done / steps, out=rates)

@@ -50,7 +50,7 @@ class Parts(NamedTuple):
 
 class Kgacn(EmbeddingModel[KgacnSettings]):
     Settings = KgacnSettings
-    copies = 16
+    copies = 20
     graphs = frozenset({"knowledge"})
 
     def __init__(self, settings: KgacnSettings, data: Dataset, seed: int) -> None:

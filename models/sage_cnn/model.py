@@ -30,7 +30,7 @@ HEAD_BLOCK = {"cpu": 1024, "cuda": 32_768}
 class SageCnn(EmbeddingModel[SageCnnSettings], ReorderingModel[SageCnnSettings]):
     Settings = SageCnnSettings
     graphs = frozenset({"user_projection", "item_projection", "user_attributes", "item_attributes"})
-    copies = 24
+    copies = 30
     guess_temperature = 0.25
 
     def __init__(self, settings: SageCnnSettings, data: Dataset, seed: int) -> None:

@@ -35,7 +35,7 @@ def test_ease_keeps_as_many_items_as_fit():
 
 def test_a_night_serves_a_narrowed_model_and_goes_on_without_one_too_large(tmp_path):
     models = {"lightgcn": {"max_steps": 5, "catch_up_passes": 1}, "als": {"dimensions": 10_000}}
-    settings = {"target": "buy", "models": models, "fit_memory_gb": 0.0013, "gate": {"min_lift": -1}}
+    settings = {"target": "buy", "models": models, "fit_memory_gb": 0.0014, "gate": {"min_lift": -1}}
     run = run_night(load_config(write_shop(tmp_path, {"events": random_log()}, **settings)), D, [*models])
     assert load_file(run.model("lightgcn", 2))["item_vectors"].shape[1] == 64
     assert run.result("rank")["served"] == "lightgcn"
