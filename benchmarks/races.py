@@ -92,7 +92,9 @@ class Track(NamedTuple):
 
 
 @app.command()
-def lightgcn(folder: Path, nights: bool = False, best: tuple[int, float] | None = None) -> None:
+def lightgcn(
+    folder: Path, steps: int = 400, nights: bool = False, best: tuple[int, float] | None = None
+) -> None:
     """The peer's pace is measured beside each run of ours. Its 300 epochs are scored once, and kept.
 
     `--best EPOCHS NDCG` spares those, where its best is known. `--nights` times whole commands too.
@@ -111,7 +113,7 @@ def lightgcn(folder: Path, nights: bool = False, best: tuple[int, float] | None 
 
     print(f"The peer is at its best after {epochs} epochs\n")
     before = theirs()
-    track.race(Check(before, ndcg), {"ours, at the defaults": {"max_steps": 100}})
+    track.race(Check(before, ndcg), {"ours, at the defaults": {"max_steps": steps}})
     rows = []
     for options in (["--models", "lightgcn"], []) if nights else ():
         with TemporaryDirectory() as output:

@@ -78,7 +78,9 @@ def test_sampled_spans_draw_each_index_equally(monkeypatch):
 @on_a_card
 @pytest.mark.parametrize("replay", [False, True])
 @pytest.mark.parametrize(("name", "settings"), VARIANTS)
-def test_the_card_learns_as_well_as_the_cpu_and_scores_the_same(name, settings, replay, tmp_path, monkeypatch):
+def test_the_card_learns_as_well_as_the_cpu_and_scores_the_same(
+    name, settings, replay, tmp_path, monkeypatch
+):
     settings = settings | {"max_steps": 80, "dimensions": 32, "replay": replay}
     on_card = create(name, DATA, **settings)
     on_card.fit(TEACHERS)
