@@ -1,12 +1,15 @@
 """Run a set's night under a real scheduler and through the command, and compare their times and lists:
 
-python -m benchmarks.dag SET [--model NAME]
+    python -m benchmarks.dag SET [--model NAME]
+
+The demo's folder will do for a set. Last, it times the same command again, which has nothing to do.
 """
 
 import shutil
 import time
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import typer
 import yaml
@@ -15,6 +18,29 @@ from benchmarks.common import RESULTS, command, live_run, print_table, same_tabl
 from infra.local_airflow import local_airflow
 from nightrec.models.registry import MODELS
 from nightrec.schemas.config import load_config
+
+NIGHT = "the night"
+
+
+def lasted(record: dict[str, Any]) -> float:
+    """Of a DAG run or a task."""
+    start, end = (datetime.fromisoformat(record[key]) for key in ("start_date", "end_date"))
+    return (end - start).total_seconds()
+
+
+def under_airflow(home: Path, path: Path, dag: str) -> dict[str, float]:
+    with local_airflow(home, [path]) as airflow:
+        run = airflow.finished(dag, "scheduled", seconds=3600)
+        tasks = airflow.call("GET", f"dags/{dag}/dagRuns/~/taskInstances")["task_instances"]
+    if run["state"] != "success":
+        raise SystemExit(f"the DAG run ended as {run['state']}")
+    return {task["task_id"]: lasted(task) for task in tasks} | {NIGHT: lasted(run)}
+
+
+def through_command(path: Path, output: Path, *options: str) -> dict[str, float]:
+    started = time.monotonic()
+    steps = command(path, output, *options).manifest.steps
+    return {name: step.seconds for name, step in steps.items()} | {NIGHT: time.monotonic() - started}
 
 
 def main(folder: Path, model: str | None = None) -> None:
@@ -26,20 +52,17 @@ def main(folder: Path, model: str | None = None) -> None:
     only = {"models": {name: name == model for name in MODELS}} if model else {}
     old = {"gate": {"max_silent_days": 10**6, "max_missed_days": 10**6}}  # the scheduler's night is yesterday
     path.write_text(yaml.safe_dump(config.model_dump(mode="json") | only | old))
-    with local_airflow(results / "airflow", [path]) as airflow:
-        run = airflow.finished(config.name, "scheduled", seconds=3600)
-    if run["state"] != "success":
-        raise SystemExit(f"the DAG run ended as {run['state']}")
-    dag_time = datetime.fromisoformat(run["end_date"]) - datetime.fromisoformat(run["start_date"])
-    started = time.monotonic()
+    tasks = under_airflow(results / "airflow", path, config.name)
     day = live_run(by_dag).manifest.date
-    options = ["--date", str(day), *(["--models", model] if model else [])]
-    command(path, by_command, *options)
-    times = [f"{seconds:.0f}" for seconds in (time.monotonic() - started, dag_time.total_seconds())]
+    steps = through_command(path, by_command, "--date", str(day))
+    rows = [[name, f"{seconds:.1f}", f"{tasks[name]:.1f}"] for name, seconds in steps.items()]
+    print_table([folder.name, "command, s", "DAG, s"], rows)
     same = same_tables(by_dag, by_command, day)
-    print_table(
-        ["set", "command, s", "DAG, s", "same tables"], [[folder.name, *times, "yes" if same else "NO"]]
+    print(
+        f"\nThe DAG adds {tasks[NIGHT] / steps[NIGHT] - 1:.0%}. The tables are {'' if same else 'NOT '}equal."
     )
+    dated, undated = (through_command(path, by_command, *each)[NIGHT] for each in (["--date", str(day)], []))
+    print(f"A rerun takes {dated:.1f} s with --date, and {undated:.1f} s without.")
     raise typer.Exit(0 if same else 1)
 
 

@@ -102,9 +102,10 @@ def lightgcn(
     track = Track.of(folder, "lightgcn")
     how = {"name": "LightGCN", "folder": folder.resolve(), "every": EVERY}
 
-    def scored() -> Check:
+    def scored() -> tuple[int, float]:
         checks = kept(f"lightgcn_{folder.name}", "recbole_training", epochs=300, **how)["checks"]
-        return track.best([(EVERY * done, lists) for done, (_, lists) in enumerate(checks, start=1)])
+        top = track.best(checks)
+        return EVERY * (1 + [seconds for seconds, _ in checks].index(top.seconds)), top.ndcg
 
     epochs, ndcg = best or scored()
 
@@ -132,7 +133,9 @@ def lightgcn(
 @app.command()
 def kgcn(folder: Path, epochs: int = 120) -> None:
     track = Track.of(folder, "kgacn")
-    theirs = peer("recbole_training", name="KGCN", folder=folder.resolve(), epochs=epochs, every=5)
+    theirs = peer(
+        "recbole_training", name="KGCN", folder=folder.resolve(), epochs=epochs, every=5, rankings=2
+    )
     model = track.race(track.best(theirs["checks"]), {"ours, at the defaults": {}})
     everyone = np.arange(track.data.n_users)
     ours = min(timeit.repeat(lambda: model.propose(everyone, HEADLINE_K), number=1, repeat=8))

@@ -1,6 +1,7 @@
 """Losses on the scores of a batch's positives."""
 
 import math
+from functools import partial
 from typing import Any
 
 import torch
@@ -37,25 +38,15 @@ class _LogSumExpOfDots(torch.autograd.Function):
 
 def _rivals(queries: Tensor, keys: Tensor, offsets: Tensor | None, hands: int) -> Tensor:
     """Each query's log Σ e^(q·n). With several hands, it meets a share of the keys, which stands for all."""
-    if hands == 1 and len(queries) > MOST_KEPT and (offsets is None or offsets.ndim == 1):
-        return torch.cat(
-            [
-                checkpoint(
-                    _LogSumExpOfDots.apply, some, keys, offsets, use_reentrant=False, preserve_rng_state=False
-                )
-                for some in queries.split(BLOCK)
-            ]
-        )
-    if hands == 1:
-        whole: Tensor = _LogSumExpOfDots.apply(queries, keys, offsets)
-        return whole
-    parts = zip(
-        queries.tensor_split(hands),
-        keys.tensor_split(hands),
-        [None] * hands if offsets is None else offsets.tensor_split(hands),
-        strict=True,
-    )
-    return torch.cat([_LogSumExpOfDots.apply(*part) for part in parts]) + math.log(hands)
+    shares = [None] * hands if offsets is None else offsets.tensor_split(hands)
+    dealt = zip(queries.tensor_split(hands), keys.tensor_split(hands), shares, strict=True)
+    sums = _LogSumExpOfDots.apply
+    if len(queries) > MOST_KEPT and (offsets is None or offsets.ndim == 1):
+        again = partial(checkpoint, sums, use_reentrant=False, preserve_rng_state=False)
+        parts = [again(some, *hand) for own, *hand in dealt for some in own.split(BLOCK)]
+    else:
+        parts = [sums(*hand) for hand in dealt]
+    return torch.cat(parts) + math.log(hands)
 
 
 def sampled_softmax(

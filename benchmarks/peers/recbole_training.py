@@ -54,7 +54,7 @@ def ranked(model: Any, seen: torch.Tensor, block: int) -> torch.Tensor:
     return torch.cat(best)
 
 
-def main(name: str, folder: str, epochs: int, every: int) -> dict[str, Any]:
+def main(name: str, folder: str, epochs: int, every: int, rankings: int = 0) -> dict[str, Any]:
     config = configured(Path(folder), name)
     init_seed(config["seed"], config["reproducibility"])
     data = create_dataset(config)
@@ -72,11 +72,11 @@ def main(name: str, folder: str, epochs: int, every: int) -> dict[str, Any]:
             print(f"epoch {epoch + 1}: {seconds:.0f} s")
             checks.append([seconds, dict(zip(users, items[ranked(model, seen, 64)].tolist(), strict=True))])
     timings = []
-    for block in BLOCK_USERS * 2 if name == "KGCN" else BLOCK_USERS[-1:]:
+    for block in BLOCK_USERS * rankings:
         started = time.perf_counter()
         ranked(model, seen, block)
         timings.append(time.perf_counter() - started)
-    return {"checks": checks, "ranking": min(timings)}
+    return {"checks": checks, "ranking": min(timings, default=None)}
 
 
 if __name__ == "__main__":

@@ -73,7 +73,10 @@ class Features:
                 "first": first / self._window,
                 "age in the user's time": last - self._of_users["last"][self.pairs.user],
             }
-        return {name: np.append(absent(f"pair {name}"), column) for name, column in found.items()}
+        return {
+            name: np.concatenate([[absent(f"pair {name}")], found.pop(name)], dtype=np.float32)
+            for name in list(found)
+        }
 
     @cached_property
     def _of_items(self) -> Columns:

@@ -68,12 +68,13 @@ def test_with_two_hands_each_half_of_the_queries_meets_half_of_the_negatives_twi
     torch.testing.assert_close(found, due)
 
 
-def test_a_large_batch_made_in_blocks_has_the_same_loss_and_gradients(monkeypatch):
+@pytest.mark.parametrize("hands", [1, 2])
+def test_a_large_batch_made_in_blocks_has_the_same_loss_and_gradients(hands, monkeypatch):
     random = torch.Generator().manual_seed(0)
     queries, keys = (torch.randn(n, 3, generator=random, requires_grad=True) for n in (7, 5))
 
     def step():
-        loss = sampled_softmax(torch.zeros(7), queries, torch.arange(7), keys, torch.arange(5.0))
+        loss = sampled_softmax(torch.zeros(7), queries, torch.arange(7), keys, torch.arange(5.0), hands=hands)
         return loss, torch.autograd.grad(loss, (queries, keys))
 
     whole = step()
