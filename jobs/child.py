@@ -4,6 +4,7 @@ One trainer process imports torch, and forks for each model. It is asked, and re
 """
 
 import ctypes
+import gc
 import json
 import os
 import signal
@@ -18,6 +19,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from nightrec.jobs.run import Result, Run
+from nightrec.models.importing import imported
 from nightrec.schemas.errors import BoundToFail, StepFailed
 
 PARENT = "NIGHTREC_PARENT"
@@ -33,6 +35,8 @@ _thread = threading.local()
 
 
 def fit_in_child(run: Run, name: str) -> Result:
+    if reason := run.result("walks")["unsuited"].get(name):
+        return {"skipped": reason}
     minutes, trainer = run.config.fit_timeout_minutes, _trainer()
     assert trainer.stdin
     assert trainer.stdout
@@ -68,7 +72,7 @@ def _trainer() -> subprocess.Popen[str]:
     trainer: subprocess.Popen[str] | None = getattr(_thread, "trainer", None)
     if trainer is None or trainer.poll() is not None:
         trainer = _thread.trainer = subprocess.Popen(
-            [sys.executable, "-P", "-m", "nightrec.jobs.fit"],
+            [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**REUSE_MEMORY, **os.environ, PARENT: str(os.getpid())},
@@ -77,20 +81,23 @@ def _trainer() -> subprocess.Popen[str]:
     return trainer
 
 
-def serve(prepare: Callable[[str], None], fit: Fit) -> None:
+def _serve() -> None:
     """The trainer's side. What `prepare` imports for one model is there for the next."""
     _end_with(int(os.environ[PARENT]))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    trainer = os.getpid()
+    gc.disable()  # this process only imports
+    trainer, fitting = os.getpid(), imported("nightrec.jobs.fit")
     for request in sys.stdin:
         folder, name = json.loads(request)
-        prepare(name)
+        fitting.prepare(name)
+        gc.freeze()  # so that no fork searches, and so copies, what was imported
         sys.stdout.flush()
         if not (child := os.fork()):
             _end_with(trainer)
+            gc.enable()
             with suppress(OSError):  # short of memory, the kernel should take this process first
                 Path("/proc/self/oom_score_adj").write_text("1000")
-            work(fit, Path(folder), name)
+            work(fitting.fit, Path(folder), name)
         _say(status=os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
 
 
@@ -115,3 +122,7 @@ def _end_with(parent: int) -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != parent:
         os._exit(1)
+
+
+if __name__ == "__main__":
+    _serve()

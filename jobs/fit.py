@@ -70,12 +70,13 @@ def refuse_nan(model: Model[Any]) -> None:
         raise Diverged("the model gives NaN")
 
 
-def _prepare(name: str) -> None:
+def prepare(name: str) -> None:
+    """Import all that this model's training will."""
     if issubclass(registry.model_type(name), TrainedModel):
         torch.optim.Adam([torch.empty(0)])  # the first optimiser imports for over a second
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        child.work(fit, Path(sys.argv[1]), sys.argv[2])
-    child.serve(_prepare, fit)
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    child.work(fit, Path(sys.argv[1]), sys.argv[2])

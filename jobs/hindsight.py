@@ -62,7 +62,7 @@ HITS = "SELECT place, rank FROM ({}) JOIN marked USING (user_id) SEMI JOIN wante
 
 def hindsight(run: Run) -> Result:
     """Tables that someone has deleted or damaged are no reason to stop a night."""
-    if "timestamp" not in run.result("ingest")["columns"]["events"]:
+    if not run.timed:
         return {"skipped": "the log has no timestamps"}
     rows: list[Columns] = []
     marked = {}

@@ -70,6 +70,10 @@ class Run:
     def target(self) -> str:
         return str(self.result("ingest")["target"])
 
+    @property
+    def timed(self) -> bool:
+        return "timestamp" in self.result("ingest")["columns"]["events"]
+
     def result(self, step: str) -> Result:
         return self.manifest.steps[step].result
 

@@ -1,9 +1,9 @@
 """The models by name. One is imported only when asked for, so that listing them costs nothing."""
 
 from collections.abc import Mapping
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from nightrec.models.importing import imported
 from nightrec.schemas.config import Config
 from nightrec.schemas.errors import InputError
 from nightrec.schemas.section import Section, validate
@@ -38,7 +38,7 @@ ON_GPU = frozenset({"ease", "mvef", "lightgcn", "mnher", "sage_cnn", "kgacn", "s
 
 
 def model_type(name: str) -> type[Model[Any]]:
-    found: type[Model[Any]] = resolve_name(MODELS[name])
+    found: type[Model[Any]] = imported(MODELS[name])
     return found
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pkgutil import resolve_name
 
 from nightrec.jobs.run import Result, Run, fit_step
 from nightrec.models import registry
+from nightrec.models.importing import imported
 from nightrec.schemas.tables import FALLBACK
 
 
@@ -23,7 +23,7 @@ class Step:
     gpu: bool = False
 
     def __call__(self, run: Run) -> Result:
-        job: Callable[..., Result] = resolve_name(self.job)
+        job: Callable[..., Result] = imported(self.job)
         return job(run, *self.arguments)
 
 

@@ -223,7 +223,8 @@ def test_a_model_that_gives_nan_without_diverging_is_reported(run):
 
 
 def test_a_tiny_log_with_no_holdout_still_publishes(tmp_path, caplog, monkeypatch):
-    (tmp_path / "sitecustomize.py").write_text("print('a library that talks')")
+    talker = "import sys\nif 'pyspark.daemon' not in sys.orig_argv: print('a library that talks')"
+    (tmp_path / "sitecustomize.py").write_text(talker)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     with ThreadPoolExecutor() as thread:  # which starts a trainer of its own
         log = "user_id,item_id,timestamp\na,x,2024-03-31\nb,y,2024-03-31\n"

@@ -38,11 +38,7 @@ def measure(connection: duckdb.DuckDBPyConnection, query: str, **parameters: obj
 
 def event_time(run: Run) -> str:
     """As SQL, in microseconds. In a log with no times, every event is long ago."""
-    return (
-        "epoch_us(timestamp)"
-        if "timestamp" in run.result("ingest")["columns"]["events"]
-        else "'-inf'::DOUBLE"
-    )
+    return "epoch_us(timestamp)" if run.timed else "'-inf'::DOUBLE"
 
 
 def enforce(

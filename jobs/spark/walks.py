@@ -11,6 +11,7 @@ from pyspark.sql import SparkSession
 
 from nightrec.jobs.datasets import load_graph
 from nightrec.jobs.run import Result, Run
+from nightrec.jobs.spark.graphs import GRAPHS
 from nightrec.jobs.spark.session import session, store
 from nightrec.models import registry
 from nightrec.models.data import blocks
@@ -36,7 +37,19 @@ def write_walks(run: Run) -> Result:
         except Exception as error:
             log.exception(f"The walks for {model} failed")
             failed[model] = f"{type(error).__name__}: {error}"
-    return {"failed": failed}
+    return {"failed": failed, "unsuited": _plainly_unsuited(run)}
+
+
+def _plainly_unsuited(run: Run) -> dict[str, str]:
+    """The models that lack a whole input. Told here, their tasks need not import torch and load the log."""
+    lacking = GRAPHS.keys() - run.result("graphs")["graphs"]
+    if not run.timed:
+        lacking.add("times")
+    return {
+        name: reason
+        for name in run.manifest.models
+        if (reason := registry.model_type(name).unsuited(lambda trait: trait not in lacking))
+    }
 
 
 def write_corpus(spark: SparkSession, walker: Walker, path: Path, partitions: int | None = None) -> None:

@@ -54,7 +54,7 @@ class SrKga(SequenceModel[SrKgaSettings], ReorderingModel[SrKgaSettings]):
 
     @classmethod
     def unsuited(cls, has: Has) -> str | None:
-        return super().unsuited(has) or (None if has("knowledge") else UNRELATED)
+        return UNRELATED if has("times") and not has("knowledge") else super().unsuited(has)
 
     def rate_share(self, parameter: str) -> float:
         if parameter.startswith("described"):

@@ -124,6 +124,7 @@ def test_a_product_table_alone_gives_bins_and_a_log_with_no_times_no_sequences(t
     assert sorted(map(sorted, bins.values())) == np.arange(40).reshape(10, 4).tolist()
     assert run.result("graphs")["knowledge"] == {"items": 40, "linked": 0, "connected": 40}
     assert fit(run, "sasrec") == {"skipped": "the log has no timestamps"}
+    assert run.result("walks")["unsuited"] == {"sasrec": "the log has no timestamps"}
 
 
 @pytest.mark.parametrize("size", [3000, pytest.param(1_000_000, marks=pytest.mark.slow)])
