@@ -30,7 +30,7 @@ def lasted(record: dict[str, Any]) -> float:
 
 def under_airflow(home: Path, path: Path, dag: str) -> dict[str, float]:
     with local_airflow(home, [path]) as airflow:
-        run = airflow.finished(dag, "scheduled", seconds=3600)
+        run = airflow.finished(dag, "scheduled", seconds=3600, pause=30)  # asking takes from the tasks' cores
         tasks = airflow.call("GET", f"dags/{dag}/dagRuns/~/taskInstances")["task_instances"]
     if run["state"] != "success":
         raise SystemExit(f"the DAG run ended as {run['state']}")

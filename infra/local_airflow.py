@@ -47,7 +47,7 @@ class Airflow:
                 .json()
             )
 
-    def wait_for[T](self, answer: Callable[[], T | None], seconds: float) -> T:
+    def wait_for[T](self, answer: Callable[[], T | None], seconds: float, pause: float = 2) -> T:
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             if any(process.poll() is not None for process in self.processes):
@@ -55,11 +55,11 @@ class Airflow:
             with suppress(httpx.TransportError):
                 if found := answer():
                     return found
-            time.sleep(2)
+            time.sleep(pause)
         raise TimeoutError(f"Airflow gave no answer in {seconds} s: see the .log files in {self.home}")
 
     def finished(
-        self, dag: str, run_id: str = "", day: date | str = "", seconds: float = 1200
+        self, dag: str, run_id: str = "", day: date | str = "", seconds: float = 1200, pause: float = 2
     ) -> dict[str, Any]:
         """Wait for the first run whose id and logical date begin so, and return it."""
 
@@ -69,7 +69,7 @@ class Airflow:
             named = (run for run in over if run["dag_run_id"].startswith(run_id))
             return next((run for run in named if str(run["logical_date"]).startswith(str(day))), None)
 
-        return self.wait_for(ended, seconds)
+        return self.wait_for(ended, seconds, pause)
 
 
 @contextmanager
