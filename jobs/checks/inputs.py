@@ -23,7 +23,7 @@ VOIDED = "SELECT DISTINCT event FROM events WHERE value <= 0 ORDER BY event"
 
 
 def check(run: Run) -> Result:
-    columns, funnels, day = run.result("ingest")["columns"], run.funnels, run.manifest.date
+    funnels, day = run.funnels, run.manifest.date
     rejected = {name: sum(funnel.rejected.values()) for name, funnel in funnels.items()}
     ledger, views = read_ledger(run.config), {"events": run.clean("events")}
     if live := run.sibling(ledger.live):
@@ -37,7 +37,7 @@ def check(run: Run) -> Result:
         measures = measure(connection, query, target=run.target, end=end_of(day, run.config.timezone))
         voided = [event for (event,) in connection.sql(VOIDED).fetchall()]
         findings = list(compare_history(connection, run, live)) if live else []
-        if "timestamp" in columns["events"]:
+        if run.timed:
             last = published.date if published else None
             findings += compare_weekdays(connection, day, last, levels, run.config, "rejected" in views)
     measures |= {name: run.result("ingest")[name] for name in ("rejected_share", "rejected_rules")}

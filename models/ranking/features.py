@@ -73,7 +73,7 @@ class Features:
                 "first": first / self._window,
                 "age in the user's time": last - self._of_users["last"][self.pairs.user],
             }
-        return {
+        return {  # each column is let go as soon as its narrow copy is made
             name: np.concatenate([[absent(f"pair {name}")], found.pop(name)], dtype=np.float32)
             for name in list(found)
         }

@@ -54,6 +54,7 @@ class SrKga(SequenceModel[SrKgaSettings], ReorderingModel[SrKgaSettings]):
 
     @classmethod
     def unsuited(cls, has: Has) -> str | None:
+        """What `walks` can rule out is asked first, so that it gives the same reason as `check`."""
         return UNRELATED if has("times") and not has("knowledge") else super().unsuited(has)
 
     def rate_share(self, parameter: str) -> float:
