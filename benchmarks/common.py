@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date
@@ -27,6 +28,7 @@ from nightrec.schemas.ledger import Ledger
 from nightrec.schemas.tables import EVERYONE, FALLBACK, HEADLINE, REALISED, TABLES
 
 RESULTS = Path(__file__).with_name("results")
+NIGHT = "night"
 
 
 def nightrec(*arguments: str, folder: Path | None = None) -> None:
@@ -37,6 +39,14 @@ def command(config: Path, output: Path, *options: str) -> Run:
     """Run a night as a user would."""
     nightrec("run", str(config), "--output", str(output), *options)
     return live_run(output)
+
+
+def timed_command(config: Path, output: Path, *options: str) -> tuple[Run, dict[str, float]]:
+    """The run, and the seconds of the night from start to exit and of each step."""
+    started = time.monotonic()
+    run = command(config, output, *options)
+    steps = {name: step.seconds for name, step in run.manifest.steps.items()}
+    return run, {NIGHT: time.monotonic() - started} | steps
 
 
 def prepare(folder: Path, model: str) -> Run:

@@ -6,7 +6,6 @@ The demo's folder will do for a set. Last, it times the same command again, whic
 """
 
 import shutil
-import time
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -14,12 +13,10 @@ from typing import Any
 import typer
 import yaml
 
-from benchmarks.common import RESULTS, command, live_run, print_table, same_tables
+from benchmarks.common import NIGHT, RESULTS, live_run, print_table, same_tables, timed_command
 from infra.local_airflow import local_airflow
 from nightrec.models.registry import MODELS
 from nightrec.schemas.config import load_config
-
-NIGHT = "the night"
 
 
 def lasted(record: dict[str, Any]) -> float:
@@ -37,12 +34,6 @@ def under_airflow(home: Path, path: Path, dag: str) -> dict[str, float]:
     return {task["task_id"]: lasted(task) for task in tasks} | {NIGHT: lasted(run)}
 
 
-def through_command(path: Path, output: Path, *options: str) -> dict[str, float]:
-    started = time.monotonic()
-    steps = command(path, output, *options).manifest.steps
-    return {name: step.seconds for name, step in steps.items()} | {NIGHT: time.monotonic() - started}
-
-
 def main(folder: Path, model: str | None = None) -> None:
     results = RESULTS / "dag" / folder.name
     shutil.rmtree(results, ignore_errors=True)  # or finished steps would be skipped
@@ -54,14 +45,14 @@ def main(folder: Path, model: str | None = None) -> None:
     path.write_text(yaml.safe_dump(config.model_dump(mode="json") | only | old))
     tasks = under_airflow(results / "airflow", path, config.name)
     day = live_run(by_dag).manifest.date
-    steps = through_command(path, by_command, "--date", str(day))
+    _, steps = timed_command(path, by_command, "--date", str(day))
     rows = [[name, f"{seconds:.1f}", f"{tasks[name]:.1f}"] for name, seconds in steps.items()]
     print_table([folder.name, "command, s", "DAG, s"], rows)
     same = same_tables(by_dag, by_command, day)
     print(
         f"\nThe DAG adds {tasks[NIGHT] / steps[NIGHT] - 1:.0%}. The tables are {'' if same else 'NOT '}equal."
     )
-    dated, undated = (through_command(path, by_command, *each)[NIGHT] for each in (["--date", str(day)], []))
+    dated, undated = (timed_command(path, by_command, *each)[1][NIGHT] for each in (["--date", str(day)], []))
     print(f"A rerun takes {dated:.1f} s with --date, and {undated:.1f} s without.")
     raise typer.Exit(0 if same else 1)
 

@@ -7,7 +7,6 @@ Each finished set is kept under benchmarks/results, so a second call resumes.
 
 import json
 import shutil
-import time
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -17,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import typer
 
-from benchmarks.common import RESULTS, command, judges_figures, print_table, truth
+from benchmarks.common import RESULTS, judges_figures, print_table, timed_command, truth
 from nightrec.jobs.datasets import item_indices
 from nightrec.jobs.rank import load_panel
 from nightrec.jobs.run import Run
@@ -48,9 +47,7 @@ def published(run: Run, data: Dataset) -> Indices:
 
 def measure(folder: Path, output: Path) -> dict[str, Any]:
     shutil.rmtree(output, ignore_errors=True)  # or finished steps would be skipped
-    started = time.monotonic()
-    run = command(folder / "nightrec.yaml", output)
-    seconds = {"night": time.monotonic() - started}
+    run, seconds = timed_command(folder / "nightrec.yaml", output)
     panel = load_panel(run, 2)
     wanted = truth(folder, panel.features.data)
     marks = accuracy(published(run, panel.features.data)[wanted.users], wanted, HEADLINE_K)[HEADLINE]
@@ -64,7 +61,7 @@ def measure(folder: Path, output: Path) -> dict[str, Any]:
             name: headline(top_up(model.propose(wanted.users, HEADLINE_K), spare).items, wanted)
             for name, model in panel.sources.items()
         },
-        "seconds": seconds | {name: step.seconds for name, step in run.manifest.steps.items()},
+        "seconds": seconds,
     }
 
 

@@ -18,7 +18,7 @@ import numpy as np
 import pyarrow as pa
 import typer
 
-from benchmarks.common import command, prepare, print_table, truth
+from benchmarks.common import NIGHT, prepare, print_table, timed_command, truth
 from benchmarks.nights import published
 from benchmarks.peers import kept, peer
 from nightrec.jobs.datasets import item_indices, load_for_training
@@ -118,9 +118,8 @@ def lightgcn(
     rows = []
     for options in (["--models", "lightgcn"], []) if nights else ():
         with TemporaryDirectory() as output:
-            started = time.perf_counter()
-            run = command(folder / "nightrec.yaml", Path(output), *options)
-            seconds, after = time.perf_counter() - started, theirs()
+            run, took = timed_command(folder / "nightrec.yaml", Path(output), *options)
+            seconds, after = took[NIGHT], theirs()
             ours = headline(published(run, track.data)[track.wanted.users], track.wanted)
         peers, before = (before + after) / 2, after
         label = " ".join(["nightrec run", *options])
