@@ -52,8 +52,10 @@ def main(folder: Path, model: str | None = None) -> None:
     print(
         f"\nThe DAG adds {tasks[NIGHT] / steps[NIGHT] - 1:.0%}. The tables are {'' if same else 'NOT '}equal."
     )
-    dated, undated = (timed_command(path, by_command, *each)[1][NIGHT] for each in (["--date", str(day)], []))
-    print(f"A rerun takes {dated:.1f} s with --date, and {undated:.1f} s without.")
+    for options in (["--date", str(day)], []):
+        run, again = timed_command(path, by_command, *options)
+        if run.manifest.date == day:  # with no --date, an old log gives a night of its own
+            print(f"A rerun {'with' if options else 'without'} --date takes {again[NIGHT]:.1f} s.")
     raise typer.Exit(0 if same else 1)
 
 

@@ -13,6 +13,7 @@ import sys
 import threading
 import time
 import traceback
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -86,6 +87,8 @@ def _serve() -> None:
     _end_with(int(os.environ[PARENT]))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     gc.disable()  # this process only imports
+    # The only other threads are those of Arrow's allocator and of BLAS, which both expect a fork.
+    warnings.filterwarnings("ignore", "This process .* is multi-threaded")
     trainer, fitting = os.getpid(), imported("nightrec.jobs.fit")
     for request in sys.stdin:
         folder, name = json.loads(request)
