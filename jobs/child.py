@@ -82,7 +82,7 @@ def _trainer() -> subprocess.Popen[str]:
     return trainer
 
 
-def _serve() -> None:
+def _serve() -> NoReturn:
     """The trainer's side. What `prepare` imports for one model is there for the next."""
     _end_with(int(os.environ[PARENT]))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
@@ -102,6 +102,7 @@ def _serve() -> None:
                 Path("/proc/self/oom_score_adj").write_text("1000")
             work(fitting.fit, Path(folder), name)
         _say(status=os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    os._exit(0)  # tearing torch down takes seconds, and reports what was frozen as leaks
 
 
 def work(fit: Fit, folder: Path, name: str) -> NoReturn:

@@ -1,5 +1,7 @@
 """Nights on a Spark cluster, and on a large log of hubs."""
 
+import re
+
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -33,7 +35,7 @@ def test_a_master_with_two_workers_and_the_settings_for_large_logs_gives_the_sam
 def test_a_night_of_hubs_with_50000_members_finishes(tmp_path, capfd):
     config = write_hubs(tmp_path, 50_000, dimensions=8)
     run = command(config, tmp_path / "out", "--models", "mnher,sage_cnn")
-    assert "Warning: " not in capfd.readouterr().err
+    assert not re.findall(r"\wWarning: .*|leaked .*", capfd.readouterr().err)
     assert all("device" in run.result(f"fit_{name}") for name in ("mnher", "sage_cnn"))
     for name in ("user_projection", "item_projection", "user_friends", "item_tags"):
         degrees = np.diff(load_graph(run, 2, name).indptr)
