@@ -110,7 +110,7 @@ def load_for_training(run: Run, cut: int, model: str) -> Dataset:
 
 
 def load_model(run: Run, cut: int, name: str, data: Dataset) -> Model[Any]:
-    data = with_graphs(data, run, cut, registry.model_type(name).graphs)
+    """`data` must have the model's graphs."""
     with blaming(name):
         model = registry.create(name, run.config, data, run.shrunk(name))
         model.load(run.model(name, cut))

@@ -13,6 +13,7 @@ from nightrec.jobs.datasets import Holdouts, load_dataset, load_holdouts, load_m
 from nightrec.jobs.marking import gains, mark
 from nightrec.jobs.run import Result, Run, fit_step
 from nightrec.jobs.serving import Spread, on_cores, serve
+from nightrec.models import registry
 from nightrec.models.data import Dataset
 from nightrec.models.metrics import Mark
 from nightrec.models.popular import Popular
@@ -61,11 +62,12 @@ def load_panel(run: Run, cut: int, without: Container[str] = ()) -> Panel:
 
     if not fitted(FALLBACK):
         raise StepFailed(f"`{FALLBACK}` was not fitted, and every list depends on it")
-    data = load_dataset(run, cut)
     names = list(filter(fitted, run.manifest.models)) or [FALLBACK]
+    # All share one dataset, so that each graph, and each array worked out from the log, is held once.
+    graphs = features.GRAPHS.union(*(registry.model_type(name).graphs for name in names))
+    data = with_graphs(load_dataset(run, cut), run, cut, graphs)
     sources = {name: load_model(run, cut, name, data) for name in names}
     popular = cast(Popular, load_model(run, cut, FALLBACK, data))
-    data = with_graphs(data, run, cut, features.GRAPHS)
     rules = load_rules(run, run.config.lists, data, popular)
     return Panel(sources, popular, features.Features(data), run.config.top_k, rules)
 

@@ -113,7 +113,7 @@ class Dataset:
     eligibility: Eligibility
     horizon_days: int
     graphs: Mapping[str, csr_array] = field(default_factory=dict)
-    """Those that the model names, and that have an edge. A name starts with its rows' kind."""
+    """At least those that the model names, if they have an edge. A name starts with its rows' kind."""
     knowledge: Knowledge = field(default=Knowledge(NONE, NONE, NONE))
     sequences: Sequences | None = None
     """These two likewise, where the model names them."""
@@ -180,6 +180,13 @@ class Dataset:
         events = self.interactions
         old = events.item[events.age > self.horizon_days] if self.timed else events.item
         return np.isin(np.arange(self.n_items), old, invert=True)
+
+    def once[Value](self, work: Callable[[Dataset], Value]) -> Value:
+        """For a large result that several models would each work out alike."""
+        done: dict[object, Value] = vars(self).setdefault("_done", {})
+        if work not in done:
+            done[work] = work(self)
+        return done[work]
 
     def has(self, trait: str) -> bool:
         match trait:

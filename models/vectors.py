@@ -103,9 +103,13 @@ class VectorModel[S: VectorSettings](Model[S]):
     def _witnesses(self) -> tuple[csr_array, Floats]:
         """Less their mean, as what all items have in common tells nothing of two."""
         units = normalize(self.item_vectors - self.item_vectors.mean(0)).float().cpu().numpy()
-        weights = self.data.interactions.weight  # a film that the user rated low is a poor reason
-        liked = self.data.matrix(weights / weights.mean()).minimum(1)
-        return capped(taste(self.data, 4 * self.data.horizon_days, 0.5).power(0.25) * liked), units
+        return self.data.once(_liked), units
 
     def put(self, indices: Indices) -> Tensor:
         return torch.tensor(indices, device=self.item_vectors.device)
+
+
+def _liked(data: Dataset) -> csr_array:
+    weights = data.interactions.weight  # a film that the user rated low is a poor reason
+    rated = data.matrix(weights / weights.mean()).minimum(1)
+    return capped(taste(data, 4 * data.horizon_days, 0.5).power(0.25) * rated)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nightrec.jobs.rank import load_panel
 from nightrec.jobs.storage import read_record
 from nightrec.schemas.records import Lesson
 from tests.shop import run_until, write_shop
@@ -66,3 +67,8 @@ def test_metrics_has_every_measure_for_every_list_and_segment(run):
             assert 0 <= found.loc["added_recall", list(MODELS)].sum() < best <= found.union["recall"]
     choice, headline = read_record(run.lesson, Lesson).choice, metrics["judges", "all", "ndcg@10"]
     assert headline["nightrec"] == headline[choice] > headline[list(MODELS)].max()
+
+
+def test_the_models_share_one_copy_of_the_cut(run):
+    panel = load_panel(run, 2)
+    assert {id(model.data) for model in panel.sources.values()} == {id(panel.features.data)}
