@@ -4,7 +4,6 @@ python -m benchmarks.hubs
 """
 
 import shutil
-import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import pyarrow.parquet as pq
 import typer
 import yaml
 
-from benchmarks.common import RESULTS, command, print_table, resident
+from benchmarks.common import NIGHT, RESULTS, print_table, resident, timed_command
 
 SIZES = 12_500, 25_000, 50_000
 MODELS = "mnher", "sage_cnn"
@@ -49,14 +48,14 @@ def write_hubs(folder: Path, n: int, **settings: int) -> Path:
 def measure(n: int) -> list[str]:
     folder, readings = RESULTS / "hubs" / str(n), []
     shutil.rmtree(folder, ignore_errors=True)
-    config, started = write_hubs(folder, n), time.monotonic()
+    config = write_hubs(folder, n)
     with ThreadPoolExecutor() as pool:
-        night = pool.submit(command, config, folder / "out", "--models", ",".join(MODELS))
+        night = pool.submit(timed_command, config, folder / "out", "--models", ",".join(MODELS))
         while wait([night], timeout=0.2).not_done:
             readings.append(resident())
-    steps = night.result().manifest.steps
-    assert all(step.status == "done" for step in steps.values())
-    seconds = time.monotonic() - started, steps["graphs"].seconds, steps["walks"].seconds
+    run, took = night.result()
+    assert all(step.status == "done" for step in run.manifest.steps.values())
+    seconds = took[NIGHT], took["graphs"], took["walks"]
     peaks = (max(reading[kind] for reading in readings) / 2**30 for kind in ("java", "python"))
     return [f"{n:,}", *(f"{each:.0f}" for each in seconds), *(f"{peak:.1f}" for peak in peaks)]
 

@@ -74,7 +74,6 @@ class Witnesses:
         data = self.panel.features.data
         parsed = map(words.attribute, data.ids.attribute.to_pylist())
         vague = np.array([each.mark == "#" or not each.telling for each in parsed], dtype=bool)
-        for model in self.panel.sources.values():
-            for name in model.data.graphs.keys() & {f"{side}_attributes" for side in SIDES}:
-                vague |= common(model.data.graphs[name])
+        for name in data.graphs.keys() & {f"{side}_attributes" for side in SIDES}:
+            vague |= common(data.graphs[name])
         return vague
