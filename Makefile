@@ -3,7 +3,7 @@ PORT ?= 8080
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: setup java demo airflow lint test test-slow
+.PHONY: setup java demo airflow docs lint test test-slow
 
 setup: $(INSTALLED)
 
@@ -23,6 +23,9 @@ demo: java setup
 airflow: java setup
 	$(BIN)/python -m infra.local_airflow --port $(PORT)
 
+docs: setup
+	$(BIN)/python -m docs.generate
+
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -32,5 +35,7 @@ lint: setup
 test: java setup
 	$(BIN)/pytest -m "not slow"
 
+# Most of them keep one core busy. With two at once, a thread that spins while it waits would starve the other.
+test-slow: export OMP_WAIT_POLICY = passive
 test-slow: java setup
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow --numprocesses 2 --dist loadgroup

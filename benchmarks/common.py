@@ -15,16 +15,14 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from nightrec.jobs.datasets import item_indices
-from nightrec.jobs.output.ledger import LEDGER, partition
+from nightrec.jobs.output.ledger import partition, published_run, stored_ledger
 from nightrec.jobs.run import Run, fit_step, run_folder
-from nightrec.jobs.storage import read_record
 from nightrec.models.data import Dataset
 from nightrec.models.metrics import Holdout
 from nightrec.night import take_step
 from nightrec.opening import open_run
 from nightrec.plan import plan
 from nightrec.schemas.config import load_config
-from nightrec.schemas.ledger import Ledger
 from nightrec.schemas.tables import EVERYONE, FALLBACK, HEADLINE, REALISED, TABLES
 
 RESULTS = Path(__file__).with_name("results")
@@ -61,7 +59,7 @@ def prepare(folder: Path, model: str) -> Run:
 
 
 def live_run(output: Path) -> Run:
-    return Run.open(run_folder(output, read_record(output / LEDGER, Ledger).served[-1]))
+    return Run.open(run_folder(output, published_run(output, stored_ledger(output), None)))
 
 
 def judges_figures(run: Run) -> dict[str, float]:

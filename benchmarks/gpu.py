@@ -66,7 +66,7 @@ def our_step(model: TrainedModel[Any]) -> float:
 
 def plain_pass(name: str, data: Dataset) -> float:
     """Seconds, with the paper's batches. A graph model has its one negative a positive."""
-    kind = registry.model_type(name)
+    kind = registry.built_in(name)
     model = kind(kind.Settings.model_validate({"loss": "bpr"} if name in BATCHES else {}), data, 0)
     if isinstance(model, EmbeddingModel):
         steps = model.steps_per_pass * model.positives.batch_size / BATCHES[name]
@@ -82,9 +82,8 @@ def plain_pass(name: str, data: Dataset) -> float:
 
 def race(run: Run, name: str) -> list[str] | None:
     data = load_for_training(run, 2, name)
-    if not issubclass(registry.model_type(name), TrainedModel) or registry.model_type(name).unsuited(
-        data.has
-    ):
+    kind = registry.built_in(name)
+    if not issubclass(kind, TrainedModel) or kind.unsuited(data.has):
         return None
     model = registry.create(name, run.config, data, {"replay": True})
     assert isinstance(model, TrainedModel)

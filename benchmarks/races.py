@@ -55,7 +55,7 @@ class Track(NamedTuple):
 
     def ours(self, settings: dict[str, Any], seed: int) -> tuple[Model[Any], list[Check]]:
         """The clock starts before the model is built."""
-        kind, checks, started = registry.model_type(self.name), [], time.perf_counter()
+        kind, checks, started = registry.built_in(self.name), [], time.perf_counter()
         model = kind(kind.Settings(**PACE | settings), self.data, seed)
 
         def check(*_: object) -> None:

@@ -59,7 +59,7 @@ def write_log(folder: Path, events: int, steps: int | None) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     for name, columns in tables.items():
         pq.write_table(pa.table(columns), folder / f"{name}.parquet")
-    trained = [name for name in registry.MODELS if issubclass(registry.model_type(name), TrainedModel)]
+    trained = [name for name in registry.MODELS if issubclass(registry.built_in(name), TrainedModel)]
     config = {
         "inputs": {name: f"{name}.parquet" for name in tables},
         "target": "buy",

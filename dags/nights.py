@@ -2,4 +2,4 @@
 
 from nightrec.dag import night_dags
 
-globals().update({f"night_{n}": dag for n, dag in enumerate(night_dags())})
+night_dags()

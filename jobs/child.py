@@ -100,12 +100,12 @@ def _serve() -> NoReturn:
             gc.enable()
             with suppress(OSError):  # short of memory, the kernel should take this process first
                 Path("/proc/self/oom_score_adj").write_text("1000")
-            work(fitting.fit, Path(folder), name)
+            _work(fitting.fit, Path(folder), name)
         _say(status=os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
     os._exit(0)  # tearing torch down takes seconds, and reports what was frozen as leaks
 
 
-def work(fit: Fit, folder: Path, name: str) -> NoReturn:
+def _work(fit: Fit, folder: Path, name: str) -> NoReturn:
     try:
         _say(result=fit(Run.open(folder, progress=lambda *progress: _say(progress=progress)), name))
         os._exit(0)

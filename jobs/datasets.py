@@ -104,7 +104,7 @@ def load_corpus(path: Path) -> Corpus:
 
 def load_for_training(run: Run, cut: int, model: str) -> Dataset:
     """With the graphs and the walks that this model asks for."""
-    data = with_graphs(load_dataset(run, cut), run, cut, registry.model_type(model).graphs)
+    data = with_graphs(load_dataset(run, cut), run, cut, registry.model_type(model, run.config).graphs)
     walked = [name for name in registry.corpora(model, run.config) if name in data.graphs]
     return replace(data, corpora={name: load_corpus(run.walks(cut, model, name)) for name in walked})
 

@@ -4,6 +4,7 @@ python -m nightrec.jobs.fit RUN_FOLDER MODEL
 """
 
 import gc
+import json
 import math
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from nightrec.jobs import child, memory, storage
+from nightrec.jobs import memory, storage
 from nightrec.jobs.datasets import load_for_training, load_holdouts
 from nightrec.jobs.run import Result, Run
 from nightrec.jobs.warm import start_warm
@@ -32,7 +33,7 @@ def fit(run: Run, name: str) -> Result:
         raise BoundToFail(f"its walks were not written: {error}")
     room = math.inf if name == FALLBACK else memory.host_room(run)  # with no fallback there is no night
     whole = load_for_training(run, 2, name)
-    if reason := registry.model_type(name).unsuited(whole.has):
+    if reason := registry.model_type(name, run.config).unsuited(whole.has):
         return {"skipped": reason}
     shrunk = memory.shrunk(run, name, whole, room)
     storage.write_record(run.sizing(name), Sizing(shrunk=shrunk))
@@ -71,12 +72,12 @@ def refuse_nan(model: Model[Any]) -> None:
 
 
 def prepare(name: str) -> None:
-    """Import all that this model's training will."""
-    if issubclass(registry.model_type(name), TrainedModel):
+    """Import all that this model's training will. A user's own code waits for the process that runs it."""
+    if name in registry.MODELS and issubclass(registry.built_in(name), TrainedModel):
         torch.optim.Adam([torch.empty(0)])  # the first optimiser imports for over a second
 
 
 if __name__ == "__main__":
     if len(sys.argv) != 3:
         sys.exit(__doc__)
-    child.work(fit, Path(sys.argv[1]), sys.argv[2])
+    print(json.dumps(fit(Run.open(Path(sys.argv[1])), sys.argv[2])))

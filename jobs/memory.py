@@ -39,4 +39,4 @@ def shrunk(run: Run, name: str, data: Dataset, room: float) -> dict[str, Any]:
     """The settings to change. It goes by a device's size and not by what is free, so that a rerun agrees."""
     if name in registry.ON_GPU and torch.cuda.is_available():
         room = CARD_SHARE * torch.cuda.get_device_properties(0).total_memory
-    return registry.model_type(name).shrunk(registry.settings_of(name, run.config), data, room)
+    return registry.model_type(name, run.config).shrunk(registry.settings_of(name, run.config), data, room)

@@ -64,7 +64,7 @@ def load_panel(run: Run, cut: int, without: Container[str] = ()) -> Panel:
         raise StepFailed(f"`{FALLBACK}` was not fitted, and every list depends on it")
     names = list(filter(fitted, run.manifest.models)) or [FALLBACK]
     # All share one dataset, so that each graph, and each array worked out from the log, is held once.
-    graphs = features.GRAPHS.union(*(registry.model_type(name).graphs for name in names))
+    graphs = features.GRAPHS.union(*(registry.model_type(name, run.config).graphs for name in names))
     data = with_graphs(load_dataset(run, cut), run, cut, graphs)
     sources = {name: load_model(run, cut, name, data) for name in names}
     popular = cast(Popular, load_model(run, cut, FALLBACK, data))

@@ -25,7 +25,9 @@ tqdm.set_lock(threading.RLock())
 class AlsSettings(TasteSettings, VectorSettings):
     dimensions: int = Field(64, ge=1)
     passes: int = Field(6, ge=1)
+    """For each trial of its settings."""
     catch_up_passes: int = Field(4, ge=0)
+    """After the choice of settings, and on cut 2."""
     confidence: float | None = Field(None, gt=0)
     """α: a pair of mean strength weighs 1 + α, and a pair with no event 1."""
     ridge: float | None = Field(None, gt=0)

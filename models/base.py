@@ -23,7 +23,7 @@ from nightrec.schemas.walks import WalkSettings
 class Model[S: Section](nn.Module, ABC):
     """A recommender for one cut. All that it learns is in its parameters and buffers."""
 
-    Settings: ClassVar[type[Section]]
+    Settings: ClassVar[type[Section]] = Section
     graphs: ClassVar[frozenset[str]] = frozenset()
     """The graphs that it reads, beside the interactions. A night builds only those that some model names."""
 

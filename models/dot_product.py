@@ -26,11 +26,11 @@ class DotProductSettings(TrainingSettings, VectorSettings):
     negatives: int = Field(1024, ge=1)
     """For softmax: the items that a whole batch shares."""
     popular_negatives: float = Field(0, ge=0, le=1)
-    """For softmax: negatives are drawn by an item's number of users to this power."""
+    """For softmax: negatives are drawn by their number of users to this power, and weighted back."""
     temperature: float | None = Field(None, gt=0)
-    """For softmax. Left out, it follows from the data."""
+    """For softmax. Left out, it falls with the share of users' own items that are still eligible."""
     other_events: float = Field(4, ge=0)
-    """Positives drawn from the other event types, for each one from the target."""
+    """The most positives from the other event types, for each one from the target."""
 
 
 class DotProductModel[S: DotProductSettings](VectorModel[S], TrainedModel[S]):

@@ -33,6 +33,7 @@ Weights = Callable[[Indices], Tensor]
 class EaseSettings(ItemToItemSettings):
     neighbours: int = Field(400, ge=1, le=10_000)
     memory_gb: float = Field(1, gt=0)
+    """For its two matrices of items × items."""
     ridge: float | None = Field(None, gt=0)
     """λ, against the diagonal of the Gram matrix."""
     directed: bool | None = None

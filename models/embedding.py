@@ -23,6 +23,7 @@ HAND, HAND_USERS = 256, 2048
 
 class EmbeddingSettings(DotProductSettings):
     loss: Literal["softmax", "bpr", "logistic"] = "softmax"
+    """The last two are the papers' own, with one negative, on unscaled vectors."""
     l2: float = Field(0.001, ge=0)
     """For bpr and logistic. Softmax needs none, as its vectors are rescaled."""
 

@@ -12,6 +12,7 @@ from nightrec.models.propagation import NO_EDGE
 
 class GraphSettings(EmbeddingSettings):
     layers: int = Field(3, ge=0)
+    """K, the hops of convolution. With 0, `lightgcn` is matrix factorisation."""
     hide_positives: bool = True
     """Take a batch's target events out of the graph, as the future's are out of it."""
 

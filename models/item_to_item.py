@@ -23,6 +23,7 @@ Links = tuple[NDArray[np.integer[Any]], NDArray[np.integer[Any]], Floats]
 
 class ItemToItemSettings(TasteSettings):
     neighbours: int = Field(100, ge=1, le=10_000)
+    """The links that an item keeps."""
     popularity: float | None = None
     """A score is multiplied by the item's number of users to this power."""
     own_items: float | None = Field(None, ge=0)

@@ -33,19 +33,25 @@ class MnherSettings(EmbeddingSettings):
     learning_rate: float = Field(0.03, gt=0)
     popular_negatives: float = Field(0.75, ge=0, le=1)
     walks: WalkSettings = WalkSettings()
+    """How each graph is walked, as in `walks: {centrality: none, q: 2}`."""
     projections: bool = True
+    """Whether to walk the graphs of similar users and of similar items."""
     friends: bool = True
+    """Whether to walk the friendships."""
     tags: bool = True
+    """Whether to walk the graph of shared tags."""
     window: int = Field(5, ge=1)
+    """Skip-gram's widest reach."""
     noise: int = Field(5, ge=1)
-    """Skip-gram's negatives."""
+    """Skip-gram's negatives for each pair."""
     walk_weight: float = Field(0.1, ge=0)
-    """c: of skip-gram, against the interactions."""
+    """c: the weight of skip-gram, against the interactions."""
     delta: float = Field(0.3, ge=0, le=1)
-    """The user graphs' share of c."""
+    """δ: the user graphs' share of c."""
     similar_users: int = Field(25, ge=1)
+    """The users whose vectors go into one user's score."""
     own_share: float = Field(0.6, ge=0, le=1)
-    """Of a score. The rest is the similar users'."""
+    """The user's own share of a score. The rest is the similar users'."""
 
 
 class Mnher(EmbeddingModel[MnherSettings]):

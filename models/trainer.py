@@ -31,12 +31,15 @@ class Diverged(ArithmeticError):
 
 class TrainingSettings(Section):
     learning_rate: float = Field(0.05, gt=0)
+    """Adam's."""
     max_steps: int = Field(400, ge=1)
+    """The most on cut 1."""
     check_every: int = Field(20, ge=1)
     """Steps between two readings of the teachers' NDCG."""
     patience: int = Field(3, ge=1)
-    """Readings with no gain before training stops."""
+    """Training stops after so many readings with under 0.5% gain."""
     catch_up_passes: int = Field(12, ge=0)
+    """Over cut 2, with a rate that falls to zero."""
     warm_passes: int = Field(3, ge=0)
     """Over cut 1, after a warm start."""
     replay: bool = False

@@ -19,6 +19,7 @@ class RecencySettings(Section):
     """The teachers choose any setting that is left out."""
 
     half_life_days: float | None = Field(None, gt=0)
+    """How fast old events fade."""
 
 
 class TunedModel[S: RecencySettings](Model[S]):

@@ -29,6 +29,7 @@ NARROWEST = 32
 
 class VectorSettings(Section):
     dimensions: int = Field(128, ge=1)
+    """The width of a vector. Left out, it is halved where memory is short."""
 
 
 class VectorModel[S: VectorSettings](Model[S]):

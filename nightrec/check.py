@@ -40,7 +40,7 @@ def check(config: Config, day: date | None, models: list[str] | None) -> Iterato
     _refuse_unfit(cleaned, config)
     divided = split(events, cleaned.target, config)
     yield from _log(cleaned, divided, config)
-    yield from _models(names, Traits(cleaned.tables, cleaned.target, divided.cuts[2].end, config).has)
+    yield from _models(names, config, Traits(cleaned.tables, cleaned.target, divided.cuts[2].end, config).has)
 
 
 def _input(
@@ -83,11 +83,11 @@ def _log(cleaned: Cleaned, divided: Split, config: Config) -> Iterator[str]:
     yield f"The holdout is {divided.summary}. It has {held:,} users who have an earlier event."
 
 
-def _models(names: list[str], has: Has) -> Iterator[str]:
+def _models(names: list[str], config: Config, has: Has) -> Iterator[str]:
     fitted = registry.with_fallback(names)
     reasons = {
-        name: registry.model_type(name).unsuited(has) if name in fitted else "it is turned off"
-        for name in registry.MODELS
+        name: registry.model_type(name, config).unsuited(has) if name in fitted else "it is turned off"
+        for name in registry.names(config)
     }
     yield "Would train: " + ", ".join(name for name, reason in reasons.items() if not reason)
     for reason in dict.fromkeys(filter(None, reasons.values())):

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from nightrec import terminal
+from nightrec.extras import require_spark
 from nightrec.jobs.text import printable
 from nightrec.schemas.config import load_config
 from nightrec.schemas.errors import InputError, Refusal, StepFailed, Stop
@@ -64,18 +65,20 @@ def init(
     output: Annotated[Path | None, typer.Option(metavar="DIR", help="Where the tables are to go.")] = None,
 ) -> None:
     """Write a commented config for this log, and mark what the log could not tell."""
-    from nightrec.init import write_config
-
     with _reporting():
+        require_spark()
+        from nightrec.init import write_config
+
         typer.echo(write_config(log, config, output, separator=separator, encoding=encoding), nl=False)
 
 
 @app.command()
 def check(config: ConfigFile, date: Night = None, models: Models = None, output: Output = None) -> None:
     """Say what a run would read and train. Nothing is written."""
-    from nightrec.check import check
-
     with _reporting(logging.WARNING):
+        require_spark()
+        from nightrec.check import check
+
         for line in check(load_config(config, output), date.date() if date else None, _names(models)):
             terminal.answers.print(printable(line))
 
@@ -163,11 +166,12 @@ def explain(
 @app.command()
 def forget(config: ConfigFile, output: Output = None) -> None:
     """Remove the rows of the users in inputs.forget from all that is stored."""
-    from nightrec.jobs.output.forget import forget
-    from nightrec.jobs.spark.ingest import forgotten_ids
-    from nightrec.status import erased
-
     with _reporting():
+        require_spark()
+        from nightrec.jobs.output.forget import forget
+        from nightrec.jobs.spark.ingest import forgotten_ids
+        from nightrec.status import erased
+
         settings = load_config(config, output)
         if not settings.inputs.forget:
             raise InputError("name a table of user_id as `inputs.forget`, so that new runs forget them too")
@@ -188,6 +192,7 @@ def demo(
     from nightrec.night import run_night
 
     with _reporting():
+        require_spark()
         config = load_config(generate_shop(folder), output)
         terminal.console.print(sample_lists(run_night(config, watch=terminal.watch)))
         terminal.console.print(f"The tables are in {config.output / 'latest'}")

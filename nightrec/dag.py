@@ -45,15 +45,16 @@ LOOKS = 360
 Notifier = Callable[[Context], None]
 
 
-def night_dags(paths: list[Path] | None = None, notifiers: Sequence[Notifier] = ()) -> list[DAG]:
+def night_dags(paths: Sequence[Path | str] | None = None, notifiers: Sequence[Notifier] = ()) -> list[DAG]:
     """A DAG for each config: by default, those in NIGHTREC_CONFIGS, separated as in PATH.
 
+    Airflow takes up every DAG that is made while it reads a file, so to call this is enough.
     The notifiers hear of each task that fails for good, with the reason as `exception`.
     """
     if paths is None:
-        paths = [Path(path) for path in os.environ.get(CONFIGS, "").split(os.pathsep) if path]
+        paths = [path for path in os.environ.get(CONFIGS, "").split(os.pathsep) if path]
     dags: dict[str, DAG] = {}
-    for number, path in enumerate(dict.fromkeys(path.resolve() for path in paths), start=1):
+    for number, path in enumerate(dict.fromkeys(Path(path).resolve() for path in paths), start=1):
         try:
             config = load_config(path)
             if config.name in dags:

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from nightrec.jobs.database import UNREADABLE, database
-from nightrec.jobs.output.ledger import partition, read_ledger
+from nightrec.jobs.output.ledger import partition, published_run, read_ledger
 from nightrec.jobs.profiles import Offer, Profile, offers, profile
 from nightrec.jobs.report.erasure import label
 from nightrec.jobs.report.render import render
@@ -18,7 +18,6 @@ from nightrec.jobs.run import Run, run_folder
 from nightrec.jobs.text import printable, shortened
 from nightrec.schemas.config import Config
 from nightrec.schemas.errors import InputError
-from nightrec.schemas.records import RunKey
 
 HISTORY, PICTURED = 20, 10
 LONGEST_CELL = 300
@@ -27,7 +26,7 @@ LONGEST_CELL = 300
 def explain(
     config: Config, user: str, day: date | None, top: int, picture: Path | None
 ) -> Iterator[RenderableType]:
-    key = _published(config, day)
+    key = published_run(config.output, read_ledger(config), day)
     run = Run.whole(run_folder(config.output, key))
     views = {name: partition(config.output, name, key.date) for name in ("recommendations", "items")}
     try:
@@ -53,13 +52,6 @@ def picture_name(user: str) -> str:
     """Safe on any file system and in any shell, and different for ids that differ only in case or signs."""
     plain = re.sub(r"[^a-z0-9_-]+", "_", user.lower())[:40]
     return f"explain-{plain}.svg" if plain == user else f"explain-{plain}.{label(user)[:8]}.svg"
-
-
-def _published(config: Config, day: date | None) -> RunKey:
-    ledger = read_ledger(config)
-    if key := ledger.standing.get(day) if day else ledger.live:
-        return key
-    raise InputError(f"nothing is published {f'for {day} ' if day else ''}in {config.output}")
 
 
 def _history(found: Profile) -> RenderableType:

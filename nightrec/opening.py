@@ -5,6 +5,7 @@ import logging
 from datetime import date
 from pathlib import Path
 
+from nightrec.extras import require_spark
 from nightrec.jobs import storage
 from nightrec.jobs.days import today
 from nightrec.jobs.output.ledger import holding, read_ledger
@@ -19,7 +20,7 @@ from nightrec.schemas.records import Files, Manifest
 
 log = logging.getLogger(__name__)
 
-SHAPING = {"target", "repeats", "horizon_days", "timezone", "seed", "models", "graphs"}
+SHAPING = {"target", "repeats", "horizon_days", "timezone", "seed", "models", "own_models", "graphs"}
 """The config keys under which a model means the same from one night to the next."""
 
 
@@ -29,7 +30,8 @@ def open_run(
     """The folder of an earlier run of the same work, or else a new one. What can be refused at once, is."""
     read_ledger(config)
     names, day, files = scope(config, day, models)
-    recipe, graphs = _digest(config.model_dump_json(include=SHAPING), _code()), registry.graphs(names)
+    graphs = registry.graphs(names, config)
+    recipe = _digest(config.model_dump_json(include=SHAPING), _code(config))
     try:
         with holding(config) as ledger:
             _refuse_misfit(config, ledger, day)
@@ -64,6 +66,7 @@ def open_run(
 
 def scope(config: Config, day: date | None, models: list[str] | None) -> tuple[list[str], date, Files]:
     """The models, the date and the files of a night."""
+    require_spark()
     names = registry.chosen(config, models)
     for name in config.models:
         registry.settings_of(name, config)
@@ -123,9 +126,12 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
-def _code() -> list[bytes]:
+def _code(config: Config) -> list[bytes]:
+    from nightrec.models.own import source
+
     package = Path(__file__).parent
-    return [source.read_bytes() for source in sorted([*package.glob("*.py"), *package.glob("*/**/*.py")])]
+    ours = sorted([*package.glob("*.py"), *package.glob("*/**/*.py")])
+    return [*(file.read_bytes() for file in ours), *map(source, config.own_models.values())]
 
 
 def _stats(files: Files) -> list[object]:

@@ -11,7 +11,13 @@ from nightrec.schemas.errors import InputError
 class Section(BaseModel):
     """A part of the config: fixed once read, and with no unknown keys."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+    )
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:

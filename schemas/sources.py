@@ -20,16 +20,27 @@ TIME_UNITS = ("seconds", "milliseconds", "microseconds", "nanoseconds", "days", 
 
 class Source(Section):
     path: Location
+    """A file, a folder or a glob. The short form is this alone."""
     columns: dict[str, str | None] = {}
+    """Your name for each of our columns. `timestamp: null` says that there is no such column."""
     where: str | None = None
+    """A Spark SQL condition on your columns. It sees ids, times and numbers as we read them, and event names
+    in any case."""
     names: list[str] | None = Field(None, min_length=1)
     """The columns of a file with no header."""
     separator: Mark | None = None
+    """What stands between cells. Left out, the first rows show it."""
     quote: str = Field('"', max_length=1)
+    """`''` is for text in which `"` is an ordinary character."""
     escape: str | None = Field(None, min_length=1, max_length=1)
+    """What stands before a quote inside quotes. Left out, it is a backslash if the first 131,072 characters
+    show one, and else the quote."""
     encoding: str | None = None
+    """Such as `windows-1252` or `utf-16`. Left out, UTF-8."""
     decimal: Literal["point", "comma"] | None = None
+    """The decimal mark, where the cells do not show it."""
     nulls: list[str] = []
+    """Cells that mean empty, as in `[NA, '-']`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -48,8 +59,12 @@ class Source(Section):
 
 class Log(Source):
     event: EventName | None = None
+    """For a log with no event column: the type of every row."""
     event_names: dict[EventName, EventName] = {}
+    """New names for codes. Others keep theirs."""
     time_format: str | None = None
+    """`day_first`, `month_first`, `year_first`; `seconds`, `milliseconds`, `microseconds`, `nanoseconds` or
+    `days` since 1970; `excel`; or a Spark pattern such as `dd/MM/yyyy HH:mm`."""
 
     @field_validator("time_format")
     @classmethod
@@ -65,8 +80,9 @@ class Log(Source):
 
 class Described(Source):
     attributes: list[str] | None = None
-    """The columns to use as attributes. Left out, all the others."""
+    """The columns to use, as in `[brand, title]`. Left out, all are, and are copied into the run's folder."""
     list_separator: Mark = "|"
+    """What stands between a cell's tags."""
 
 
 Logs = Annotated[

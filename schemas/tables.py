@@ -1,4 +1,4 @@
-"""The published tables. docs/dictionary.md is generated from these."""
+"""The published tables. docs/dictionary.md is made from these."""
 
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ TREES, BLEND = "ranker", "blend"
 """And the two ways to merge the models' lists."""
 UNION = "union"
 """And all the models' proposals together."""
+NOT_MODELS = PUBLISHED_MODEL, UNRULED, TREES, BLEND, UNION
 HEADLINE_K = 10
 HEADLINE = f"ndcg@{HEADLINE_K}"
 EVERYONE = "all"

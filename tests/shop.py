@@ -2,6 +2,7 @@
 
 import gzip
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from nightrec.schemas.config import load_config
 from nightrec.schemas.tables import TABLES
 
 D = date(2024, 3, 31)
+EXAMPLE = Path(__file__).parents[1] / "examples/random_walk.py"
 QUICK = {
     name: {"max_steps": 20, "dimensions": 16, "catch_up_passes": 2}
     for name in ("mvef", "lightgcn", "mnher", "sage_cnn", "kgacn", "sasrec", "sr_kga")

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from nightrec.schemas.tables import TABLES
-from tests.shop import nightrec, write_shop
+from tests.shop import EXAMPLE, D, nightrec, write_shop
 
 LOG = "user_id,item_id\na,x\nb,y\n"
 ROOT = Path(__file__).parents[1]
@@ -34,10 +34,18 @@ def written(folder):
         (LOG, {"schedule": "nightly"}, [], "is not a cron expression"),
         (LOG, {"top_k": 0}, [], "top_k: Input should be greater than or equal to 1"),
         (LOG, {"lists": {"caps": {"brand": 2}}}, [], "lists.caps names `brand`"),
+        (LOG, {"spark": {"conf": {"spark.hadoop.fs.s3a.secret.key": "x"}}}, [], "spark-defaults.conf"),
+        (LOG, {"own_models": {"blend": "a.py:A"}}, [], "the name `blend` is taken"),
+        (LOG, {"own_models": {"../mine": "a.py:A"}}, [], "should match pattern"),
+        (LOG, {"own_models": {"mine": "a.py"}}, ["--date", D], "write `a.py` as FILE:CLASS"),
+        (LOG, {"own_models": {"mine": "a.py:A"}}, ["--date", D], "No such file"),
+        (LOG, {"own_models": {"mine": "nightrec.yaml:A"}}, ["--date", D], "cannot be imported"),
+        (LOG, {"own_models": {"mine": f"{EXAMPLE}:Lists"}}, ["--date", D], "no subclass of Model"),
+        (LOG, {"own_models": {"mine": f"{EXAMPLE}:Model"}}, ["--date", D], "does not define catch_up"),
         (LOG, {}, ["--models", "[red]x"], "there is no model `[red]x`"),
         (LOG, {}, ["--date", "2999-01-01"], "has not begun"),
     ],
-    ids=range(16),
+    ids=range(24),
 )
 def test_bad_input_exits_2_with_its_cause_and_publishes_nothing(tmp_path, events, settings, options, cause):
     result = nightrec("run", write_shop(tmp_path, {"events": events}, **settings), *options)
@@ -117,6 +125,13 @@ def test_the_demo_overwrites_nobodys_files(tmp_path):
     assert "name: shop" in config.read_text()
 
 
+@pytest.mark.parametrize("command", ["run", "check", "init", "forget", "demo"])
+def test_a_command_that_needs_spark_asks_for_the_extra(tmp_path, monkeypatch, command):
+    monkeypatch.setitem(sys.modules, "pyspark", None)
+    result = nightrec(command, write_shop(tmp_path, {"events": LOG}))
+    assert (result.exit_code, "install nightrec[spark]" in result.output) == (2, True)
+
+
 def test_no_java_gets_one_line(tmp_path):
     config = write_shop(tmp_path, {"events": LOG})
     environment = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
@@ -129,7 +144,7 @@ def test_no_java_gets_one_line(tmp_path):
         assert "openjdk-17-jre-headless" in line
 
 
-@pytest.mark.parametrize("module", ["nightrec.cli", "nightrec.dag"])
+@pytest.mark.parametrize("module", ["nightrec.api", "nightrec.cli", "nightrec.dag"])
 def test_help_and_dag_parsing_import_nothing_heavy(module):
     heavy = {"torch", "pyspark", "great_expectations"}
     script = f"import sys, {module}; sys.exit(str({heavy} & set(sys.modules)))"

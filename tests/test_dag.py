@@ -9,7 +9,7 @@ from airflow.timetables.interval import CronDataIntervalTimetable
 
 from nightrec.dag import night_dags, night_of
 from nightrec.jobs.days import DAY
-from nightrec.models.registry import MODELS, model_type
+from nightrec.models.registry import MODELS, built_in
 from nightrec.models.trainer import TrainedModel
 from nightrec.schemas.tables import TABLES
 from tests.shop import write_shop
@@ -67,7 +67,7 @@ def test_a_dag_is_in_production_shape(tmp_path, monkeypatch):
     monkeypatch.setenv("NIGHTREC_GPU_QUEUE", "hosts")
     (dag,) = night_dags([write_shop(tmp_path, EVENTS, airflow={"wait_for": "{date}/_SUCCESS"})], [print])
     on_gpu = {task.task_id for task in dag.tasks if (task.pool, task.queue) == ("cards", "hosts")}
-    trained = {name for name in MODELS if issubclass(model_type(name), TrainedModel)}
+    trained = {name for name in MODELS if issubclass(built_in(name), TrainedModel)}
     assert on_gpu == {"rank", "fit_ease", *(f"fit_{name}" for name in trained)}
     assert ([task.task_id for task in dag.roots], [task.task_id for task in dag.leaves]) == (
         ["wait"],

@@ -121,6 +121,7 @@ def test_nothing_made_for_cut_1_knows_of_an_item_that_is_only_in_the_holdout(run
 
 
 @pytest.mark.slow
+@pytest.mark.xdist_group("night")
 def test_the_judges_holdout_changes_no_model_of_cut_1_and_no_choice_of_the_teachers(run, tmp_path):
     """The judges want other items, and one more planted. All that cut 1 makes must stay as it was."""
     held = pd.read_parquet(run.holdout).query("not teacher").user
@@ -141,6 +142,7 @@ def test_the_judges_holdout_changes_no_model_of_cut_1_and_no_choice_of_the_teach
 
 
 @pytest.mark.slow
+@pytest.mark.xdist_group("night")
 def test_row_order_file_order_and_later_events_change_nothing(run, tmp_path):
     later = random_log(seed=1, n=9000, n_users=90, n_items=70, first="2024-04-01")
     later.loc[::2, "user_id"], later.loc[::3, "event"] = None, "share"

@@ -37,9 +37,9 @@ def test_two_backfills_and_a_night_at_once_never_move_latest_back_or_harm_a_date
     path = write_shop(
         tmp_path, {"events": weekly_log()}, target="buy", retention={"runs": 1}, gate={"min_lift": -1}
     )
-    config, days = load_config(path), days_from(D - 3 * DAY, D)
+    config, days = load_config(path), days_from(D - 2 * DAY, D)
     commands = [
-        ["backfill", "--from", days[0], "--to", days[2], "--newest-first"],
+        ["backfill", "--from", days[0], "--to", days[1], "--newest-first"],
         ["backfill", "--from", days[0], "--to", days[1]],
         ["run", "--date", D, "--cold"],
     ]

@@ -16,7 +16,7 @@ from nightrec.models.registry import MODELS
 from nightrec.schemas.tables import TABLES
 from tests.shop import QUICK, nightrec, published, random_log, write_shop
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("airflow")]
 
 DAG_FILE = """
 import json
@@ -35,7 +35,7 @@ class ToFile(BaseNotifier):
             print(json.dumps(self.text), file=told)
 
 
-globals().update({dag.dag_id: dag for dag in night_dags(notifiers=[ToFile()])})
+night_dags(notifiers=[ToFile()])
 """
 
 

@@ -10,6 +10,7 @@ from nightrec.jobs import storage
 from nightrec.schemas.config import Config
 from nightrec.schemas.errors import InputError
 from nightrec.schemas.ledger import Action, Intent, Ledger
+from nightrec.schemas.records import RunKey
 from nightrec.schemas.tables import PUBLISHED, REPORT, suffix
 
 log = logging.getLogger(__name__)
@@ -77,9 +78,20 @@ def _complete(output: Path) -> Intent | None:
     return intent
 
 
+def stored_ledger(output: Path) -> Ledger | None:
+    """As it lies, for a reader who may not write."""
+    return storage.read_record(output / LEDGER, Ledger) if (output / LEDGER).is_file() else None
+
+
+def published_run(output: Path, ledger: Ledger | None, day: date | None) -> RunKey:
+    """That of a date, or else the live one."""
+    if ledger and (key := ledger.standing.get(day) if day else ledger.live):
+        return key
+    raise InputError(f"nothing is published {f'for {day} ' if day else ''}in {output}")
+
+
 def _read(config: Config) -> Ledger:
-    path = config.output / LEDGER
-    ledger = storage.read_record(path, Ledger) if path.exists() else Ledger(name=config.name)
+    ledger = stored_ledger(config.output) or Ledger(name=config.name)
     if ledger.name != config.name:
         raise InputError(
             f"{config.output} holds the tables of `{ledger.name}`, and this config is `{config.name}`. "

@@ -41,12 +41,17 @@ def ingest(run: Run) -> Result:
 
 
 def default_date(config: Config) -> date:
-    """Of the newest snapshot or event before today; yesterday where there is none, or there are no times."""
+    """Today's events are not all in yet."""
     yesterday = today(config.timezone) - DAY
-    newest = newest_snapshot(config, yesterday) or _newest_event(config, yesterday) or yesterday
+    newest = newest_date(config, yesterday)
     if yesterday - newest >= OLD_AFTER:
         log.warning(f"The newest event is from {newest}, {(yesterday - newest).days + 1} days ago")
     return newest
+
+
+def newest_date(config: Config, last: date) -> date:
+    """Of the newest snapshot or event up to `last`; that day where there is none, or there are no times."""
+    return newest_snapshot(config, last) or _newest_event(config, last) or last
 
 
 def _newest_event(config: Config, last: date) -> date | None:

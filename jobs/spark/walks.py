@@ -48,7 +48,7 @@ def _plainly_unsuited(run: Run) -> dict[str, str]:
     return {
         name: reason
         for name in run.manifest.models
-        if (reason := registry.model_type(name).unsuited(lambda trait: trait not in lacking))
+        if (reason := registry.model_type(name, run.config).unsuited(lambda trait: trait not in lacking))
     }
 
 

@@ -31,10 +31,11 @@ class KgacnSettings(EmbeddingSettings):
     learning_rate: float = Field(0.02, gt=0)
     popular_negatives: float = Field(0.75, ge=0, le=1)
     aggregator: Literal["sum", "concat", "neighbor"] = "concat"
+    """How an item's vector is joined with its neighbours'."""
     neighbours: int | None = Field(None, ge=1)
     """K: the size of each item's fixed sample. Left out, it reads them all."""
     exact_weight: float = Field(0.05, ge=0)
-    """For softmax: of the loss on exact scores, which alone teaches the attention."""
+    """For softmax: the weight of the loss on exact scores, which alone teaches the attention."""
     spare: int = Field(10, ge=0)
     """Items retrieved beyond a list's length, for the exact scores to choose from."""
 

@@ -34,12 +34,15 @@ class SequenceSettings(DotProductSettings):
     popular_negatives: float = Field(0.75, ge=0, le=1)
     dimensions: int = Field(64, ge=1)
     layers: int = Field(2, ge=1)
+    """Blocks of self-attention."""
     heads: int = Field(2, ge=1)
+    """In each block. They must share `dimensions` equally."""
     dropout: float = Field(0.2, ge=0, lt=1)
+    """On the tokens and on each branch."""
     length: int = Field(30, ge=2, le=1000)
     """The baskets that it reads."""
     ahead: int | None = Field(None, ge=1, le=100)
-    """The baskets that it predicts. Left out, as many as a user has in a horizon."""
+    """l: the baskets that it predicts. Left out, as many as a user has in a horizon."""
 
     @model_validator(mode="after")
     def _whole_heads(self) -> Self:

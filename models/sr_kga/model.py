@@ -32,10 +32,11 @@ class SrKgaSettings(SequenceSettings):
     graph: bool = True
     """Whether item vectors draw on the knowledge graph, beside ids and attributes."""
     transr_steps: int = Field(200, ge=0)
+    """TransR's, of 2,048 edges each."""
     diversity: float = Field(0.1, ge=0)
-    """λ"""
+    """λ: the weight of the loss on the likeness of the decoder's outputs."""
     shortlist: int = Field(100, ge=0, le=1000)
-    """The top of each list that the decoder orders."""
+    """The top of each list that the decoder orders. With 0 there is no decoder."""
 
 
 class SrKga(SequenceModel[SrKgaSettings], ReorderingModel[SrKgaSettings]):

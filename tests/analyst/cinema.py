@@ -5,6 +5,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
+from nightrec import api
 from nightrec.night import run_night
 from nightrec.schemas.config import load_config
 from tests.shop import QUICK, D, write_shop
@@ -92,6 +93,6 @@ SETTINGS = {
 
 def two_nights(folder):
     path = write_shop(folder, INPUTS, **SETTINGS)
-    run_night(load_config(path), FIRST, ["item_knn"])
+    api.run(str(path), str(FIRST), models="item_knn")
     path = write_shop(folder, INPUTS, **SETTINGS, lists={"diversity": 0.1, "caps": {"GENRES": 5}})
     return path, run_night(load_config(path), D, MODELS)

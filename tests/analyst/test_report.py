@@ -111,6 +111,7 @@ def test_a_forgotten_user_leaves_every_report_and_the_others_stay(run):
 
 
 @pytest.mark.slow
+@pytest.mark.xdist_group("cinema")
 @pytest.mark.parametrize("width", [1400, 360])
 def test_in_a_browser_it_asks_for_nothing_fits_the_width_and_shows_titles_as_text(run, width):
     items = pd.read_parquet(run.table("items"))

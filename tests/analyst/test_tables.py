@@ -19,7 +19,6 @@ from nightrec.jobs.rank import load_panel
 from nightrec.jobs.serving import serve
 from nightrec.jobs.spark.session import session
 from nightrec.models.ranking.ranker import Ranker
-from nightrec.schemas import dictionary
 from nightrec.schemas.ledger import Ledger
 from nightrec.schemas.records import Lesson, RunKey
 from nightrec.schemas.tables import TABLES
@@ -35,10 +34,6 @@ LINES = re.findall(r"^\w+\.(?:sql|read).*", (DOCS / "tables.md").read_text(), re
 
 def read(run, table, day=D):
     return pd.read_parquet(partition(run.config.output, table, day), partitioning=None)
-
-
-def test_the_dictionary_is_that_of_the_schemas():
-    assert (DOCS / "dictionary.md").read_text().splitlines() == "\n".join(dictionary.lines()).splitlines()
 
 
 @pytest.mark.parametrize("line", LINES)

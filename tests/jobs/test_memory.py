@@ -17,7 +17,7 @@ DATA = planted()[0]
 
 @pytest.mark.parametrize("name", sorted(registry.ON_GPU - {"ease"} | {"als"}))
 def test_vectors_narrow_to_fit_unless_the_config_gave_their_width(name):
-    kind = registry.model_type(name)
+    kind = registry.built_in(name)
     usual = kind.Settings()
     needed = 4 * (usual.dimensions * kind.training_vectors(usual, DATA) + kind.training_scores(usual, DATA))
     assert kind.shrunk(usual, DATA, needed) == {}
@@ -28,7 +28,7 @@ def test_vectors_narrow_to_fit_unless_the_config_gave_their_width(name):
 
 
 def test_ease_keeps_as_many_items_as_fit():
-    kind = registry.model_type("ease")
+    kind = registry.built_in("ease")
     assert kind.shrunk(kind.Settings(), DATA, 8 * 400**2) == {}
     assert kind(kind.Settings(**kind.shrunk(kind.Settings(), DATA, 1.5e9 * 2**-14)), DATA, 0).room == 87
 

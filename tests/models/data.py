@@ -117,6 +117,6 @@ def rescaled(z, temperature, power=0.0):
 
 
 def create(name, data, seed=0, **settings):
-    kind = registry.model_type(name)
+    kind = registry.built_in(name)
     settings = kind.Settings(**settings)
     return kind(settings, walked(data, kind.corpora(settings), seed), seed)
