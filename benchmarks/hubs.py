@@ -20,7 +20,7 @@ MODELS = "mnher", "sage_cnn"
 ISOLATED = 100
 
 
-def write_hubs(folder: Path, n: int, **settings: int) -> Path:
+def write_hubs(folder: Path, n: int) -> Path:
     """n users and n items. User 0 has every item and is everyone's friend, everyone has item 0, and one tag
     is on every item. Each user has two items more. Some further users and items have nothing at all."""
     everyone, hub, random = np.arange(n), np.zeros(n, dtype=int), np.random.default_rng(0)
@@ -38,7 +38,7 @@ def write_hubs(folder: Path, n: int, **settings: int) -> Path:
         pq.write_table(pa.table(columns), folder / f"{name}.parquet")
     config = {
         "inputs": {name: f"{name}.parquet" for name in tables},
-        "models": {name: {"max_steps": 20, "catch_up_passes": 1, **settings} for name in MODELS},
+        "models": {name: {"max_steps": 20, "catch_up_passes": 1} for name in MODELS},
         "gate": {"min_lift": -1},  # barely trained, on noise, they lose to `popular`
     }
     (folder / "nightrec.yaml").write_text(yaml.safe_dump(config))

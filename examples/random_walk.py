@@ -14,7 +14,8 @@ from pydantic import Field
 from scipy.sparse import csr_array, diags_array
 
 from nightrec.models.base import Model
-from nightrec.models.data import Floats, Indices, look_up
+from nightrec.models.data import Floats, Indices
+from nightrec.models.kernels.products import product_entries
 from nightrec.models.metrics import Holdout
 from nightrec.models.progress import Progress, silent
 from nightrec.models.topk import Lists, by_paths
@@ -40,9 +41,7 @@ class RandomWalk(Model[RandomWalkSettings]):
         return by_paths(*self.steps, users, k, self.data.eligibility)
 
     def score(self, users: Indices, items: Indices) -> Floats:
-        distinct, rows = np.unique(users, return_inverse=True)
-        to_items, onward = self.steps
-        chances = look_up(to_items[distinct] @ onward, rows, items)
+        chances = product_entries(*self.steps, users, items)
         return np.where(chances > 0, chances, np.float32(-np.inf))
 
     @cached_property

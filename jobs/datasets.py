@@ -25,7 +25,7 @@ from nightrec.models.data import (
     pair_matrix,
 )
 from nightrec.models.metrics import Holdout
-from nightrec.schemas.errors import blaming
+from nightrec.schemas.errors import BoundToFail, blaming
 
 
 class Holdouts(NamedTuple):
@@ -109,10 +109,17 @@ def load_for_training(run: Run, cut: int, model: str) -> Dataset:
     return replace(data, corpora={name: load_corpus(run.walks(cut, model, name)) for name in walked})
 
 
+def create_model(run: Run, name: str, data: Dataset) -> Model[Any]:
+    """At the size that was found to fit."""
+    if registry.own_code([name], run.config).get(name) != run.manifest.own_code.get(name):
+        raise BoundToFail("its file has changed since this run began")
+    return registry.create(name, run.config, data, run.shrunk(name))
+
+
 def load_model(run: Run, cut: int, name: str, data: Dataset) -> Model[Any]:
     """`data` must have the model's graphs."""
     with blaming(name):
-        model = registry.create(name, run.config, data, run.shrunk(name))
+        model = create_model(run, name, data)
         model.load(run.model(name, cut))
     return model
 

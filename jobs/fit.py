@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from nightrec.jobs import memory, storage
-from nightrec.jobs.datasets import load_for_training, load_holdouts
+from nightrec.jobs.datasets import create_model, load_for_training, load_holdouts
 from nightrec.jobs.run import Result, Run
 from nightrec.jobs.warm import start_warm
 from nightrec.models import registry
@@ -39,7 +39,7 @@ def fit(run: Run, name: str) -> Result:
     storage.write_record(run.sizing(name), Sizing(shrunk=shrunk))
     ids, cold = _fit_earlier(run, name, shrunk)
     gc.collect()  # only one cut's model is held at a time
-    second = registry.create(name, run.config, whole, shrunk)
+    second = create_model(run, name, whole)
     second.start_from(run.model(name, 1), ids)
     second.catch_up(run.progress)
     _save(second, run.model(name, 2))
@@ -48,7 +48,7 @@ def fit(run: Run, name: str) -> Result:
 
 def _fit_earlier(run: Run, name: str, shrunk: dict[str, Any]) -> tuple[Vocabulary, str | None]:
     """Cut 1's ids, and why its model started cold, if it did."""
-    first = registry.create(name, run.config, load_for_training(run, 1, name), shrunk)
+    first = create_model(run, name, load_for_training(run, 1, name))
     if cold := start_warm(run, name, first, shrunk):
         first.fit(load_holdouts(run, first.data).teachers, run.progress)
     else:

@@ -63,8 +63,9 @@ class Recommender:
 
     def _indices(self, users: Iterable[object] | str | int | None) -> Indices:
         known = self.module.data.ids.user
+        known = pc.if_else(pc.equal(known, ""), None, known)  # `forget` blanks an id
         if users is None:
-            return np.arange(len(known))
+            return np.flatnonzero(known.is_valid())
         listed = [users] if isinstance(users, str) or not isinstance(users, Iterable) else users
         asked = [str(int(user) if isinstance(user, float) and user.is_integer() else user) for user in listed]
         found = pc.index_in(pa.array(asked, known.type), known)

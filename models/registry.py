@@ -55,6 +55,13 @@ def model_type(name: str, config: Config) -> type[Model[Any]]:
     return own_model(config.own_models[name]) if name in config.own_models else built_in(name)
 
 
+def own_code(models: list[str], config: Config) -> dict[str, str]:
+    """A digest of the file of each that is the user's own."""
+    from nightrec.models.own import digest
+
+    return {name: digest(config.own_models[name]) for name in models if name in config.own_models}
+
+
 def settings_of(name: str, config: Config) -> Section:
     given, kind = config.models.get(name), model_type(name, config).Settings
     return validate(kind, given if isinstance(given, dict) else {}, f"models.{name}")

@@ -60,7 +60,10 @@ def by_dots(queries: Tensor, keys: Tensor, users: Indices, k: int, eligibility: 
 
 def by_paths(left: csr_array, right: csr_array, users: Indices, k: int, eligibility: Eligibility) -> Lists:
     """By (left @ right)[users], where that is above 0. It costs the paths, and not users × items."""
-    lists, given = Lists.empty(len(users), k), (arrays(left), arrays(right), _rules(eligibility))
+    if (left.shape[0], right.shape[1]) != eligibility.blocked.shape or left.shape[1] != right.shape[0]:
+        raise ValueError(f"{left.shape} @ {right.shape} is not users × items")  # a kernel checks no bound
+    lists = Lists.empty(len(users), k)
+    given = arrays(left), arrays(right), _rules(eligibility)
 
     def work(rows: slice) -> None:
         leaders.offer_paths(*given, users[rows], lists.items[rows], lists.scores[rows])

@@ -1,12 +1,15 @@
 """nightrec from Python: run a night, load a published one, or fit one model on data frames."""
 
 import datetime as dt
+import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -40,13 +43,15 @@ class Night:
         """One of recommendations, similar_items, popular, items and metrics."""
         if name not in TABLES:
             raise InputError(f"there is no table `{name}`; the tables are {', '.join(TABLES)}")
-        table = pq.read_table(self.files[name], partitioning=None)
-        if pc.any(pc.not_equal(table["run_id"], self.run_id)).as_py():
-            raise InputError(f"another run now stands for {self.date}: load it again")
-        return table.to_pandas()
+        with suppress(FileNotFoundError):
+            table = pq.read_table(self.files[name], partitioning=None)
+            if not pc.any(pc.not_equal(table["run_id"], self.run_id)).as_py():
+                return table.to_pandas()
+        raise InputError(f"this run of {self.date} has been replaced or deleted: load it again")
 
     @property
     def report(self) -> Path:
+        self.table("popular")  # the report lies where its successor's will
         return self.files[REPORT]
 
     def model(self, name: str) -> Recommender:
@@ -90,10 +95,13 @@ def fit(model: str, events: Any, *, settings: Mapping[str, Any] | None = None, *
     from nightrec.jobs.spark.ingest import newest_date
 
     frames = {"events": events} | {name: more.pop(name) for name in INPUTS if name in more}
+    plain = json.loads(
+        json.dumps(dict(settings or {}), default=np.generic.item)
+    )  # a sweep gives numpy's numbers
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
         inputs = {name: _source(frame, name, folder) for name, frame in frames.items() if frame is not None}
-        ours = {"inputs": inputs, "output": folder / "out", "models": {model: dict(settings or {})}}
+        ours = {"inputs": inputs, "output": folder / "out", "models": {model: plain}}
         if taken := more.keys() & ours:
             raise InputError(f"fit takes no `{min(taken)}`. The model's settings go in `settings`")
         config = validate(Config, {"name": "fit"} | more | ours, "fit", Path.cwd())
@@ -108,11 +116,15 @@ def _source(frame: Any, name: str, folder: Path) -> Any:
     if isinstance(frame, Path):
         return str(frame)
     if isinstance(frame, pd.DataFrame):
-        frame = frame.reset_index(drop=not any(frame.index.names))
-    try:
-        pq.write_table(pa.table(frame), path := folder / f"{name}.parquet")
+        named = [level for level in frame.index.names if level and level not in frame.columns]
+        frame = frame.reset_index(named).reset_index(drop=True)
+    try:  # Polars' own conversion gives categories in a form that Parquet takes
+        table = frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
+        pq.write_table(table, path := folder / f"{name}.parquet")
     except (pa.ArrowException, TypeError, ValueError) as error:
-        raise InputError(f"`{name}` is no frame with one type in each column: {error}") from None
+        raise InputError(
+            f"`{name}` is no frame with plain values of one type in each column: {error}"
+        ) from None
     return str(path)
 
 

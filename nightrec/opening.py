@@ -30,8 +30,8 @@ def open_run(
     """The folder of an earlier run of the same work, or else a new one. What can be refused at once, is."""
     read_ledger(config)
     names, day, files = scope(config, day, models)
-    graphs = registry.graphs(names, config)
-    recipe = _digest(config.model_dump_json(include=SHAPING), _code(config))
+    graphs, own_code = registry.graphs(names, config), registry.own_code(names, config)
+    recipe = _digest(config.model_dump_json(include=SHAPING), _code(), own_code)
     try:
         with holding(config) as ledger:
             _refuse_misfit(config, ledger, day)
@@ -43,6 +43,7 @@ def open_run(
                 models=names,
                 graphs=graphs,
                 files=files,
+                own_code=own_code,
                 recipe=recipe,
                 fingerprint=_digest(
                     recipe, config.model_dump_json(), names, _stats(files), start and start.key
@@ -68,8 +69,9 @@ def scope(config: Config, day: date | None, models: list[str] | None) -> tuple[l
     """The models, the date and the files of a night."""
     require_spark()
     names = registry.chosen(config, models)
-    for name in config.models:
-        registry.settings_of(name, config)
+    for name, settings in config.models.items():
+        if settings:  # one that is turned off is not even imported
+            registry.settings_of(name, config)
     if day is None:
         from nightrec.jobs.spark.ingest import default_date
 
@@ -126,12 +128,9 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
-def _code(config: Config) -> list[bytes]:
-    from nightrec.models.own import source
-
+def _code() -> list[bytes]:
     package = Path(__file__).parent
-    ours = sorted([*package.glob("*.py"), *package.glob("*/**/*.py")])
-    return [*(file.read_bytes() for file in ours), *map(source, config.own_models.values())]
+    return [source.read_bytes() for source in sorted([*package.glob("*.py"), *package.glob("*/**/*.py")])]
 
 
 def _stats(files: Files) -> list[object]:

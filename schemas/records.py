@@ -89,6 +89,8 @@ class Manifest(BaseModel):
     """The sources that may be served."""
     graphs: list[str]
     files: Files
+    own_code: dict[str, str] = {}
+    """A digest of the file of each model that is the user's own."""
     recipe: str
     """A digest of the code, and of the settings that shape a model."""
     fingerprint: str

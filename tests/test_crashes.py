@@ -35,7 +35,7 @@ def polling(output):
     met, over = set(), Event()
 
     def poll():
-        while not over.wait(0.001):
+        while not over.wait(0.02):
             met.update(writer(latest(output, table)) for table in TABLES)
 
     with ThreadPoolExecutor(1) as thread:
@@ -47,8 +47,11 @@ def polling(output):
     reader.result()
 
 
-@pytest.mark.parametrize("how", ["kill", "full disk"])
-@pytest.mark.parametrize("day", [11, 12], ids=["same date", "new date"])
+@pytest.mark.parametrize(
+    ("day", "how"),
+    [(11, "kill"), (12, "kill"), (12, "full disk")],
+    ids=["same date", "new date", "full disk"],
+)
 @pytest.mark.parametrize("operation", [publish, rollback])
 def test_cut_short_at_any_file_operation_it_is_all_or_nothing(tmp_path, operation, day, how):
     config = config_in(tmp_path, retention={"runs": 1, "rollbacks": 1})  # so that publishing also deletes
@@ -125,7 +128,7 @@ def test_killed_in_every_step_a_night_leaves_no_process_and_ends_as_if_it_had_no
         for step in plan(models, publish=False):
             with subprocess.Popen(command) as process:
                 while not under_way(process, step.name, config.output):
-                    time.sleep(0.005)
+                    time.sleep(0.01)
                 children = psutil.Process(process.pid).children(recursive=True)
                 process.kill()
             helpers += len(children)

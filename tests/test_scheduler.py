@@ -5,7 +5,6 @@ from datetime import date
 
 import psutil
 import pytest
-import yaml
 
 from benchmarks.backfill import logged_in, see_green, start_backfill
 from benchmarks.common import live_run, same_tables
@@ -50,9 +49,10 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def airflow(folder):
-    demo = generate_shop(folder / "demo", n_users=400)
-    with demo.open("a") as config:
-        yaml.safe_dump({"models": only(item_knn=True, lightgcn=QUICK["lightgcn"])}, config)
+    # The log alone, as each side table costs every night half a minute of Spark's time on a busy host.
+    generate_shop(folder / "generated", n_users=400)
+    events, models = {"path": "../generated/events.parquet"}, only(popular=True, lightgcn=QUICK["lightgcn"])
+    demo = write_shop(folder / "demo", {"events": events}, name="demo_shop", target="buy", models=models)
     log, diverging = (
         {"events": random_log().drop(columns="timestamp")},
         {"loss": "bpr", "learning_rate": 1e30},

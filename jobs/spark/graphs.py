@@ -19,6 +19,7 @@ from nightrec.jobs.spark.knowledge import coverage, knowledge
 from nightrec.jobs.spark.session import load, session, store, together
 from nightrec.jobs.spark.titles import titles
 from nightrec.models.data import SIDES
+from nightrec.schemas.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -73,6 +74,8 @@ GRAPHS = {
 def build_graphs(run: Run) -> Result:
     spark = session(run.config, run.manifest.files)
     tables = {name: load(spark, run.clean(name)) for name in run.result("ingest")["columns"]}
+    if unknown := sorted({*run.manifest.graphs} - GRAPHS.keys()):
+        raise InputError(f"a model asks for the graph `{unknown[0]}`; the graphs are {', '.join(GRAPHS)}")
     wanted = {name: GRAPHS[name] for name in run.manifest.graphs}
     needed = {source for graph in wanted.values() for source in graph.sources}
     titled = "item_attributes" in needed and "title" in tables["events"].columns

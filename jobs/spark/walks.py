@@ -25,9 +25,14 @@ BATCH_TOKENS = 2_000_000
 
 def write_walks(run: Run) -> Result:
     """A failure here is one model's alone. Its training then fails with the same reason."""
-    failed = {}
+    failed, unsuited = {}, {}
+    lacking = GRAPHS.keys() - run.result("graphs")["graphs"] | (set() if run.timed else {"times"})
     for model in run.manifest.models:
         try:
+            # Told here that it lacks a whole input, a model's task need not import torch and load the log.
+            if reason := registry.model_type(model, run.config).unsuited(lambda trait: trait not in lacking):
+                unsuited[model] = reason
+                continue
             for (graph, settings), cut in product(registry.corpora(model, run.config).items(), (1, 2)):
                 walker = Walker.of(load_graph(run, cut, graph), settings, run.config.seed)
                 if walker.counts.any():
@@ -37,19 +42,7 @@ def write_walks(run: Run) -> Result:
         except Exception as error:
             log.exception(f"The walks for {model} failed")
             failed[model] = f"{type(error).__name__}: {error}"
-    return {"failed": failed, "unsuited": _plainly_unsuited(run)}
-
-
-def _plainly_unsuited(run: Run) -> dict[str, str]:
-    """The models that lack a whole input. Told here, their tasks need not import torch and load the log."""
-    lacking = GRAPHS.keys() - run.result("graphs")["graphs"]
-    if not run.timed:
-        lacking.add("times")
-    return {
-        name: reason
-        for name in run.manifest.models
-        if (reason := registry.model_type(name, run.config).unsuited(lambda trait: trait not in lacking))
-    }
+    return {"failed": failed, "unsuited": unsuited}
 
 
 def write_corpus(spark: SparkSession, walker: Walker, path: Path, partitions: int | None = None) -> None:

@@ -31,6 +31,7 @@ def row_dots(left: csr_array, right: csr_array, rows: Indices, columns: Indices)
 
 
 def arrays(matrix: csr_array) -> Csr:
+    matrix = matrix.tocsr()  # a transpose is CSC, and has arrays of the same names
     # Unsigned indices spare numba a check for negative ones, at every step.
     bounds, columns = (each.view(f"u{each.itemsize}") for each in (matrix.indptr, matrix.indices))
     return bounds, columns, matrix.data.astype(np.float32, copy=False)

@@ -35,7 +35,8 @@ class KgacnSettings(EmbeddingSettings):
     neighbours: int | None = Field(None, ge=1)
     """K: the size of each item's fixed sample. Left out, it reads them all."""
     exact_weight: float = Field(0.05, ge=0)
-    """For softmax: the weight of the loss on exact scores, which alone teaches the attention."""
+    """For softmax: the weight of the loss on exact scores, which alone teaches the attention. `bpr` and
+    `logistic` train on exact scores alone."""
     spare: int = Field(10, ge=0)
     """Items retrieved beyond a list's length, for the exact scores to choose from."""
 

@@ -4,15 +4,21 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 from nightrec import api
+from nightrec.jobs.datasets import create_model
 from nightrec.jobs.days import today
+from nightrec.jobs.output.forget import forget
 from nightrec.jobs.output.ledger import partition
+from nightrec.jobs.run import Run
+from nightrec.models.own import own_model
 from nightrec.opening import open_run
 from nightrec.schemas.config import load_config
-from nightrec.schemas.errors import InputError
+from nightrec.schemas.errors import BoundToFail, InputError, StepFailed
 from tests.analyst.cinema import FIRST, INPUTS, QUOTED
+from tests.models.data import planted
 from tests.shop import EXAMPLE, D, write_shop
 
 
@@ -54,8 +60,9 @@ def test_a_model_from_outside_is_fitted_on_a_frame_and_scores_as_its_formula():
     log = INPUTS["events"].query("event == 'buy'")
     shift = today("UTC") - D
     log = log.assign(user_id=log.user_id.factorize()[0], timestamp=log.timestamp + shift)
-    own = {"own_models": {"walk": f"{EXAMPLE}:RandomWalk"}, "settings": {"beta": 0.25}}
-    model = api.fit("walk", log, exclusions=pd.DataFrame({"user_id": [3], "item_id": ["i9"]}), **own)
+    own = {"own_models": {"walk": f"{EXAMPLE}:RandomWalk"}, "settings": {"beta": np.float32(0.25)}}
+    never = pl.DataFrame({"user_id": [3], "item_id": ["i9"]}, {"user_id": int, "item_id": pl.Categorical})
+    model = api.fit("walk", log.set_index(["user_id", log.item_id]), exclusions=never, **own)
     owned = pd.crosstab(log.user_id, log.item_id).clip(upper=1)
     forth, back = owned.div(owned.sum(axis=1), axis=0), (owned / owned.sum()).T
     chances = (forth @ back @ forth / owned.sum() ** 0.25).mask(owned > 0).loc[3].drop("i9").nlargest(5)
@@ -69,12 +76,59 @@ def test_a_model_from_outside_is_fitted_on_a_frame_and_scores_as_its_formula():
     np.testing.assert_allclose(scores, chances, rtol=1e-5)
 
 
-def test_an_edit_to_a_model_from_outside_is_a_new_run(tmp_path):
+def test_an_edit_to_a_model_from_outside_is_a_new_run_and_one_turned_off_need_not_exist(tmp_path):
     code = shutil.copy(EXAMPLE, tmp_path / "mine.py")
-    config = load_config(write_shop(tmp_path, {"events": ""}, own_models={"mine": "mine.py:RandomWalk"}))
+    own = {"own_models": {"mine": "mine.py:RandomWalk", "off": "gone.py:A"}, "models": {"off": False}}
+    config = load_config(write_shop(tmp_path, {"events": ""}, **own))
     first, again = open_run(config, D), open_run(config, D)
     code.write_text(code.read_text().replace("0.5", "0.6"))
     assert first == again != open_run(config, D)
+    with pytest.raises(BoundToFail, match="its file has changed"):
+        create_model(Run.open(first), "mine", None)
+
+
+def faulty(folder, change):
+    """The example, with a change to its lists."""
+    (folder / "faulty.py").write_text(f"""{EXAMPLE.read_text()}
+class Faulty(RandomWalk):
+    def propose(self, users, k):
+        items, scores = super().propose(users, k)
+        return {change}
+""")
+    return folder / "faulty.py:Faulty"
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [
+        ("items[1:], scores[1:]", "a row for every user"),
+        ("items + 400, scores", "no item's"),
+        ("items[:, [0, 0]], scores[:, :2]", "an item twice"),
+        ("self.data.eligibility.blocked[users].argmax(axis=1)[:, None], scores[:, :1]", "not eligible"),
+        ("items, scores * np.nan", "not a finite number"),
+        ("items, -scores", "not best first"),
+    ],
+)
+def test_the_lists_of_a_model_from_outside_are_checked(tmp_path, change, fault):
+    kind = own_model(faulty(tmp_path, change))
+    with pytest.raises(ValueError, match=fault):
+        kind(kind.Settings(), planted()[0], 0).propose(np.arange(5), 3)
+
+
+def test_a_night_merges_a_model_from_outside_and_goes_on_without_a_faulty_one(tmp_path):
+    own = {"walk": f"{EXAMPLE}:RandomWalk", "bad": str(faulty(tmp_path, "items * 0, scores"))}
+    config = write_shop(tmp_path, {"events": INPUTS["events"]}, target="buy", own_models=own)
+    night = api.run(config, D, models=["popular", *own], publish=False, force=True)
+    assert set(night.table("recommendations").source) == {"popular", "walk"}
+    assert night.report.exists() > (tmp_path / "out/latest").exists()
+    with pytest.raises(StepFailed, match=r"bad failed: .* an item twice"):
+        night.model("bad")
+
+
+def test_a_forgotten_user_gets_no_list(run):
+    forget(run.config, ["u1"])
+    night = api.load(run.config.output)
+    assert set(night.model("als").recommend().user_id) == set(night.table("recommendations").user_id)
 
 
 def test_a_frame_with_mixed_types_is_named():
