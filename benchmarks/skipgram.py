@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
 import typer
 from scipy.sparse import csr_array, triu
 
@@ -47,8 +48,10 @@ def task(graph: csr_array) -> Task:
 
 def train(each: Task, seed: int) -> Floats:
     shape = each.kept.shape[0], WIDTH
-    vectors = np.random.default_rng(seed).uniform(-1 / WIDTH, 1 / WIDTH, shape).astype(np.float32)
-    contexts, negatives = np.zeros_like(vectors), noise(each.corpus)
+    start = np.random.default_rng(seed).uniform(-1 / WIDTH, 1 / WIDTH, shape).astype(np.float32)
+    # As in MNHER, the tables are torch's. Their rows start on a cache line, and numpy's do not.
+    vectors, contexts = torch.tensor(start).numpy(), torch.zeros(shape).numpy()
+    negatives = noise(each.corpus)
     for part, walks in enumerate(np.array_split(np.arange(len(each.corpus.bounds) - 1), PARTS)):
         # gensim's schedule: each of its threads sets its own progress against the whole corpus.
         rate = RATE * (1 - part / PARTS / THREADS)

@@ -42,7 +42,7 @@ def skip_gram(
     bounds, nodes = corpus
     width, rate, context_rate = vectors.shape[1], float32(rates[0]), float32(rates[1])
     rows, dots = np.empty(1 + negatives, uint64), np.empty(1 + negatives, float32)
-    change, state = np.empty(width, float32), mix(uint64(seed))
+    errors, change, state = np.empty_like(dots), np.empty(width, float32), mix(uint64(seed))
     for walk in walks:
         first, end = bounds[walk], bounds[walk + 1]
         for place in range(first, end):
@@ -61,12 +61,14 @@ def skip_gram(
                     for d in range(width):
                         dot += vectors[node, d] * contexts[row, d]
                     dots[k] = dot
+                for k in range(len(rows)):
+                    errors[k] = float32(k == 0) - float32(1) / (float32(1) + np.exp(-dots[k]))
                 change[:] = 0
                 for k, row in enumerate(rows):
-                    error = float32(k == 0) - float32(1) / (float32(1) + np.exp(-dots[k]))
-                    pull, push = rate * error, context_rate * error
-                    for d in range(width):
+                    pull, push = rate * errors[k], context_rate * errors[k]
+                    for d in range(width):  # the compiler unrolls two such loops, but not one that does both
                         change[d] += pull * contexts[row, d]
+                    for d in range(width):
                         contexts[row, d] += push * vectors[node, d]
                 for d in range(width):
                     moves[node, d] += change[d]
