@@ -1,9 +1,11 @@
 """Warm starts, `forget` and `status`, on one shop's nights."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 from safetensors.numpy import load_file
@@ -83,6 +85,13 @@ def test_a_model_that_may_have_seen_tonights_holdout_is_no_start(shop, end):
 
 def test_a_model_of_another_width_is_no_start(shop):
     assert "another size" in start_warm(shop[2], "mnher", None, {"dimensions": 8})
+
+
+def test_a_model_of_other_users_is_no_start(shop):
+    data = load_for_training(shop[2], 1, "mnher")
+    data = replace(data, ids=data.ids._replace(user=pc.utf8_upper(data.ids.user)))
+    model = registry.create("mnher", shop[2].config, data)
+    assert start_warm(shop[2], "mnher", model, {}) == "much of the log is new"
 
 
 def test_a_damaged_model_is_no_start(shop):
@@ -168,7 +177,9 @@ def test_forget_removes_a_user_from_all_that_is_stored_and_from_a_backfill(shop)
     )
     assert not load_file(second.model("mnher", 2))["user_table"][index].any()
     data = load_panel(second, 2).sources["mnher"].data
-    assert index not in {*data.interactions.user, *np.concatenate(data.graphs["user_projection"].nonzero())}
+    assert index not in data.interactions.user
+    for graph in ("user_projection", "user_friends"):
+        assert index not in np.concatenate(data.graphs[graph].nonzero())
     assert len(pd.read_parquet(second.cut(2, "user_attributes"))) == 2  # the others of their town
     assert "Removed 0 rows" in nightrec("forget", path).stdout
     assert nightrec("rollback", path).exit_code == 0

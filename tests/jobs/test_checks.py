@@ -32,6 +32,13 @@ def run(ranked, tmp_path):
     return Run.open(shutil.copytree(ranked.folder, tmp_path / "run"), force=True)
 
 
+def test_what_is_sold_out_or_excluded_for_everyone_is_unavailable(ranked):
+    assert set(pd.read_parquet(ranked.table("items")).query("not available").item_id) == {
+        "sold out",
+        "banned",
+    }
+
+
 def first_row(**values):
     return lambda table: pd.concat([table[:1].assign(**values), table[1:]])
 

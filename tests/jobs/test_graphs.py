@@ -96,6 +96,7 @@ e,z,2024-03-31,Blue cup
     first, second = (rows(run.cut(cut, "described"), "id", "attribute_id") for cut in (1, 2))
     assert first == [("x", "item.title~red"), ("y", "item.title~red")]
     assert second == sorted([*first, ("x", "item.title~cup"), ("z", "item.title~cup")])
+    assert rows(run.titles, "item_id", "title") == [("x", "Red cup"), ("y", "red pot"), ("z", "Blue cup")]
 
 
 def test_with_no_times_a_share_is_held_and_its_views_stay(tmp_path):

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nightrec.jobs.rank import load_panel
+from nightrec.jobs.rank import heard_holdouts, load_panel
 from nightrec.jobs.storage import read_record
+from nightrec.models.metrics import headline
+from nightrec.models.ranking.teaching import cross_validate, teach
 from nightrec.schemas.records import Lesson
 from tests.shop import run_until, write_shop
 
@@ -65,8 +67,23 @@ def test_metrics_has_every_measure_for_every_list_and_segment(run):
                 assert measures == accuracy | {"coverage@10", "novelty@10", "diversity@10"}
             best = found.loc["recall@20"].max()
             assert 0 <= found.loc["added_recall", list(MODELS)].sum() < best <= found.union["recall"]
-    choice, headline = read_record(run.lesson, Lesson).choice, metrics["judges", "all", "ndcg@10"]
-    assert headline["nightrec"] == headline[choice] > headline[list(MODELS)].max()
+    choice, marks = read_record(run.lesson, Lesson).choice, metrics["judges", "all", "ndcg@10"]
+    assert marks["nightrec"] == marks[choice] > marks[list(MODELS)].max()
+
+
+def test_the_judges_mark_a_ranker_that_only_the_teachers_taught(run):
+    panel = load_panel(run, 1)
+    teachers, judges = heard_holdouts(run, panel)
+    assert set(teachers.users) == set(pd.read_parquet(run.holdout).query("teacher").user)
+    heard = panel.propose(teachers.users)
+    ranker = teach(cross_validate(heard, teachers, 0)[0], heard, teachers, 0)
+    metrics = pd.read_parquet(run.table("metrics")).set_index(["split", "segment", "metric", "model"]).value
+    for name, lists in ranker.orders(panel.propose(judges.users)).items():
+        assert metrics["judges", "all", "ndcg@10", name] == pytest.approx(headline(lists.items, judges))
+
+
+def test_the_served_models_have_caught_up_on_the_holdout(run):
+    assert set(pd.read_parquet(run.table("popular")).item_id[:2]) == {"north launch", "south launch"}
 
 
 def test_the_models_share_one_copy_of_the_cut(run):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array, random_array
 
-from nightrec.models import covisits, ease, item_knn
+from nightrec.models import covisits, ease, item_knn, peers
 from nightrec.models.als import top_singular_value
 from nightrec.models.kernels.products import product_entries, product_rows, row_dots
 from nightrec.models.taste import taste
@@ -99,6 +99,17 @@ def test_ease_matches_its_closed_form():
     np.testing.assert_allclose(found, np.eye(12) - p / p.diagonal(), atol=1e-5)
 
 
+def test_ease_keeps_the_weights_of_greatest_size_even_below_zero():
+    whole, few = (votes(fitted("ease", ridge=0.01, directed=False, neighbours=n, **PLAIN)) for n in (12, 6))
+    np.testing.assert_equal(few, whole * (np.abs(whole) >= np.sort(np.abs(whole))[:, [-6]]))
+    assert (few < 0).any()
+
+
+def test_a_vote_grows_with_its_items_users_to_the_power_of_popularity():
+    plain, tilted = (votes(fitted("item_knn", own_items=0, popularity=power)) for power in (0, 0.5))
+    np.testing.assert_allclose(tilted, plain * OWNED.sum(axis=0) ** 0.5, rtol=1e-5)
+
+
 def test_directed_ease_matches_its_regression():
     def faded(baskets):
         return sum(unit(basket) / step for step, basket in enumerate(baskets, start=1))
@@ -167,6 +178,7 @@ def test_an_item_with_no_event_is_proposed_through_its_attributes():
         [-1] * 3,
     ]
     assert [first(fitted("new_items", data), user, 3) for user in (0, 1)] == [[3, 4, -1], [4, 3, -1]]
+    assert first(fitted("new_items", data), 3) == [-1]
 
 
 def test_an_item_is_new_for_one_horizon():
@@ -180,3 +192,15 @@ def test_a_user_with_no_event_gets_what_their_friends_or_their_like_have():
     data = described(data, user_friends=friends, user_attributes=[[1, 0], [0, 1], [0, 1], [0, 1]])
     assert first(fitted("friends", data), 3, 3) == [0, -1, -1]
     assert first(fitted("lookalikes", data), 3, 3) == [1, 2, -1]
+
+
+def test_friends_and_lookalikes_match_their_sums_written_out():
+    random = np.random.default_rng(1)
+    ties, traits = (random.random((25, n)) * (random.random((25, n)) < 0.4) for n in (25, 12))
+    data = described(dataset(ROWS, 25, 12, n_attributes=12), user_friends=ties, user_attributes=traits)
+    cast = taste(data, 3, 0.5).toarray().clip(max=1) / (1 + data.idle_days[:, None] / 3)
+    shares = (traits > 0).T @ cast / ((traits > 0).sum(axis=0)[:, None] + peers.SHRINK)
+    due = {"friends": ties @ cast, "lookalikes": traits / traits.sum(axis=1)[:, None].clip(1e-9) @ shares}
+    for name, expected in due.items():
+        left, right = fitted(name, data, half_life_days=3).hops()
+        np.testing.assert_allclose((left @ right).toarray(), expected, rtol=1e-4)

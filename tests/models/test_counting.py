@@ -52,3 +52,24 @@ def test_a_new_users_popular_list_is_the_one_for_unknown_visitors():
     model.fit(holdout([], data))
     assert model.propose(np.arange(2), 4).items.tolist() == [[70, 0, 1, 2], [0, 1, 2, 3]]
     assert model.overall(4).tolist() == [70, 0, 1, 2]
+
+
+def test_an_unknown_visitor_is_offered_nothing_unavailable():
+    data = dataset([(0, 2, BUY, 0)], 1, 3, unavailable=[2])
+    model = create("popular", data)
+    model.fit(holdout([], data))
+    assert model.overall(3).tolist() == [0, 1]
+
+
+def test_history_breaks_a_tie_by_how_often_an_item_sells():
+    rows = [(0, 0, VIEW, 1), (0, 1, VIEW, 1), (0, 2, VIEW, 1), (1, 1, BUY, 1)]
+    assert first_list("history", rows) == [1, 0, 2, -1]
+
+
+def test_history_does_not_hold_it_against_an_event_that_its_item_could_not_be_offered():
+    """Every cart that could be bought was, and half of the views. Three more carts hold what is sold out."""
+    rows = [(user, item, CART, 1) for user in range(30) for item in (0, 3, 4, 5)]
+    data = dataset(rows + [(user, 1, VIEW, 1) for user in range(30)], 30, 6, unavailable=[3, 4, 5])
+    model = create("history", data)
+    model.fit(holdout([(user, item) for user in range(30) for item in range(1 + user % 2)], data))
+    assert model.event_worth[CART] > model.event_worth[VIEW]

@@ -104,6 +104,14 @@ def test_lightgcn_matches_its_equations(hidden):
     assert_same_with_gradients(fast, model, dense_lightgcn(parameters, without(hidden)), parameters)
 
 
+def test_an_event_that_is_drawn_twice_is_hidden_once():
+    """Or it would take with it the other events of its pair."""
+    model, hidden = create("lightgcn", DATA), []
+    model.embed = lambda nodes, places: hidden.extend(places.tolist()) or model.table[nodes]
+    model.loss(torch.Generator().manual_seed(0))
+    assert [place for place in hidden if place >= 0] == [n for n, row in enumerate(ROWS) if row[2] == BUY]
+
+
 def test_mvef_with_one_view_and_no_self_term_or_activation_is_lightgcn():
     class Bare(Mvef):
         self_loops, output_slope = False, 1.0

@@ -14,7 +14,7 @@ from nightrec.models.ranking.listwise import cross_entropy, slopes
 from nightrec.models.ranking.panel import Panel, highest
 from nightrec.models.ranking.pool import DEPTH
 from nightrec.models.ranking.ranker import Ranker
-from nightrec.models.ranking.teaching import choose, cross_validate, teach
+from nightrec.models.ranking.teaching import _contest, choose, cross_validate, teach
 from nightrec.schemas.records import Lesson
 from tests.models.data import BUY, CART, VIEW, create, dataset, holdout
 from tests.models.test_topk import plainly_sorted
@@ -89,6 +89,14 @@ def test_the_pool_is_the_union_with_each_models_place_and_standard_score():
             assert places.tolist() == [own[name].index(i) if i in own[name] else DEPTH for i in items]
 
 
+def test_a_rough_score_never_passes_what_the_model_itself_proposed():
+    rough = noisy(CARTED, 0, 0)
+    rough.rough_score = lambda users, items: np.full(len(users), 99)
+    pool = panel(rough=rough, other=noisy(CARTED, 0, 1)).propose(USERS[:1]).pool
+    own = pool.places[0] < DEPTH
+    assert pool.scores[0][~own & (pool.items != NO_ITEM)].max() == pool.scores[0][own].min()
+
+
 def test_the_slopes_are_those_of_the_loss():
     scores, gains = np.random.default_rng(0).normal(size=(2, 3, 4)).astype(np.float32)
     gains = gains.clip(0)
@@ -127,6 +135,26 @@ def test_the_teachers_own_marks_do_not_flatter():
     assert marks.keys() == {"blend", "ranker"}
     assert max(marks.values()) < 0.085
     assert ranker.lesson.rounds < 20
+
+
+def test_what_a_teacher_wanted_has_no_say_in_their_own_order():
+    proposals = panel(a=noisy(WANTED, 1, 0), b=noisy(WANTED, 1, 1)).propose(USERS[:40])
+    pairs = list(zip(USERS[:40], WANTED, strict=False))
+    one, other = (
+        cross_validate(proposals, holdout(pairs + more, DATA), 0)[1]["blend"].scores
+        for more in ([], [(0, item) for item in range(1, 9)])
+    )
+    assert (one[0] == other[0]).all()
+    assert (one != other).any()
+
+
+def test_a_source_is_not_chosen_for_the_folds_that_chose_it():
+    """Each of two is right on half of the folds, so the best on the other folds is always wrong."""
+    folds, teachers = USERS % 4, holdout(list(zip(USERS, WANTED, strict=True)), DATA)
+    a, b = (noisy(WANTED, np.where(right, 9, -9), 0) for right in (folds < 2, folds >= 2))
+    proposals = panel(a=a, b=b).propose(USERS)
+    chance = {"blend": noisy(WANTED, 0, 1).propose(USERS, 10)}
+    assert _contest(proposals, chance, teachers, folds)[1] == "blend"
 
 
 def test_few_teachers_get_no_trees_and_a_clear_leader_is_served_as_it_is():

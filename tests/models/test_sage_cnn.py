@@ -141,6 +141,20 @@ def test_the_heads_loss_is_cross_entropy_against_the_best_unseen_items():
     )
 
 
+def test_no_rival_is_unavailable():
+    random, data = torch.Generator().manual_seed(0), dataset(ROWS, 7, 6, unavailable=[5])
+    user, liked = torch.tensor(ROWS)[:, :2].T
+    shown, _ = Rivals(data, 6, 50, user.device).draw(torch.ones(7, 1), torch.ones(6, 1), user, liked, random)
+    assert set(shown[:, 1:].ravel().tolist()) == {NO_ITEM, *range(5)}
+
+
+@pytest.mark.parametrize("weight", ["walk_weight", "head_weight"])
+def test_each_further_loss_is_added(weight):
+    models = [create("sage_cnn", DATA, dimensions=4, **{weight: value}) for value in (0, 1)]
+    without, added = (model.loss(torch.Generator(model.device).manual_seed(0)) for model in models)
+    assert added > without
+
+
 def test_neighbours_are_drawn_evenly_and_negatives_by_degree():
     graph, random, cpu = DATA.graphs["item_projection"], torch.Generator().manual_seed(0), torch.device("cpu")
     linked = graph.toarray() > 0

@@ -21,6 +21,13 @@ def test_stops_when_the_teachers_see_no_gain_and_keeps_their_best():
     assert model.quality(TEACHERS) == max(seen) > seen[-1]
 
 
+def test_the_steps_of_catching_up_shrink_to_nothing():
+    model = create("lightgcn", DATA, dimensions=4, check_every=1)
+    tables = [model.table.detach(), *(model.table.detach() for _ in model.descend(10, slow_down=True))]
+    moves = torch.stack(tables).diff(dim=0).abs().amax(dim=(1, 2)).cpu()
+    np.testing.assert_allclose(moves, 0.05 * np.linspace(1, 0.1, 10), rtol=0.1)
+
+
 def test_divergence_is_an_error():
     with pytest.raises(Diverged):
         create("mvef", DATA, loss="bpr", learning_rate=1e30).fit(TEACHERS)
