@@ -101,6 +101,7 @@ def local_airflow(
         "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
         "AIRFLOW__CORE__PARALLELISM": str(tasks_at_once),
         "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(passwords),
+        "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "300",  # each parse takes from a task's cores
     }
 
     def start(*arguments: str) -> subprocess.Popen[bytes]:
